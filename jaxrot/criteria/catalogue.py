@@ -1,0 +1,42 @@
+"""What `rotate` knows about the built-in criteria beyond their values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from jax import Array
+
+Criterion = Callable[..., Array]
+Function = TypeVar("Function", bound=Criterion)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """The defaults describe a function of which nothing is known."""
+
+    oblique: bool = False  # the geometry that it gets unless told otherwise
+    instead: str | None = None  # if it has no optimum in the other geometry, what has
+    scale_free: bool = False  # scaling the loadings does not move the optimum
+    kinked: bool | None = None  # None: judge by the operations that it uses
+    anchor: Criterion | None = None  # gives a matrix whose Procrustes rotation is a good start
+    exact: Callable[..., bool] | None = None  # whether, orthogonally, that start is the optimum
+    sequel: Criterion | None = None  # gives a matrix to fit obliquely after an orthogonal search
+
+
+BUILT_INS: dict[str, Criterion] = {}
+_TRAITS: dict[int, Traits] = {}
+
+
+def built_in(**traits: Any) -> Callable[[Function], Function]:
+    """List a function under its name, and leave it a plain function."""
+
+    def register(function: Function) -> Function:
+        BUILT_INS[function.__name__] = function
+        _TRAITS[id(function)] = Traits(**traits)
+        return function
+
+    return register
+
+
+def traits_of(function: Criterion) -> Traits | None:
+    return _TRAITS.get(id(function))

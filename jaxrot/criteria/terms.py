@@ -1,0 +1,32 @@
+"""Building blocks whose values and gradients stay finite at exact zeros."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def squares(loadings: ArrayLike) -> Array:
+    """Squared magnitudes, for real and complex loadings."""
+    values = jnp.asarray(loadings)
+    return (values * values.conj()).real if jnp.iscomplexobj(values) else values**2
+
+
+def share(part: Array, whole: Array) -> Array:
+    """`part / whole`, where an empty whole has no shares."""
+    return part * (1 / jnp.where(whole > 0, whole, 1))
+
+
+def shannon(values: Array) -> Array:
+    """-sum(x log x), with 0 log 0 = 0."""
+    return -jnp.sum(values * jnp.log(jnp.where(values > 0, values, 1)))
+
+
+def row_products(values: Array) -> Array:
+    """The sum over rows of the products of all ordered pairs of different columns."""
+    return jnp.sum(jnp.sum(values, axis=1) ** 2) - jnp.sum(values**2)
+
+
+def root(values: Array, power: ArrayLike) -> Array:
+    """`values ** power` for values that may be zero, where the gradient is taken as zero."""
+    present = values > 0
+    return jnp.where(present, jnp.exp(power * jnp.log(jnp.where(present, values, 1))), 0)

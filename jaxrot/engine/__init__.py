@@ -1,0 +1,1 @@
+"""From one climb to many matrices: staging, the search over starts, and the back ends."""

@@ -1,0 +1,65 @@
+"""Read a batch piece by piece, and gather the results, so that memory stays bounded."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrot.engine.plan import Item, Outcome
+
+Allocate = Callable[[str, tuple[int, ...], np.dtype], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Items with leading axes `shape`. They may be views, memory maps or of any numeric type."""
+
+    items: Item
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def piece(self, begin: int, end: int, size: int) -> Item:
+        """A copy of items `begin` to `end`, padded to `size` with the last of them."""
+        index: Any = None
+        if self.shape:
+            index = np.unravel_index(
+                np.minimum(np.arange(begin, begin + size), end - 1), self.shape
+            )
+        piece = jax.tree.map(lambda leaf: leaf[index], self.items)
+        return piece._replace(matrix=piece.matrix.astype(self.dtype, copy=False))
+
+
+def in_memory(name: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return np.empty(shape, dtype)
+
+
+class Collector:
+    """Host arrays for a whole batch's outcome, filled from any thread."""
+
+    def __init__(self, batch: Batch, allocate: Allocate, advance: Callable[[int], Any]) -> None:
+        self._batch, self._allocate, self._advance = batch, allocate, advance
+        self._lock = Lock()
+        self._flat: list[np.ndarray] = []
+        self.outcome: Outcome
+
+    def store(self, begin: int, end: int, piece: Outcome) -> None:
+        with self._lock:
+            if not self._flat:
+                self.outcome = jax.tree.map_with_path(self._field, piece)
+        for whole, part in zip(self._flat, jax.tree.leaves(piece), strict=True):
+            whole[begin:end] = np.asarray(part)[: end - begin]
+        with self._lock:
+            self._advance(end - begin)
+
+    def _field(self, path: Any, part: Any) -> np.ndarray:
+        name = "_".join(key.name for key in path)
+        whole = self._allocate(name, self._batch.shape + part.shape[1:], part.dtype)
+        self._flat.append(whole.reshape(len(self._batch), *part.shape[1:]))
+        return whole

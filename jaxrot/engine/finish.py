@@ -1,0 +1,104 @@
+"""From a finished search to the result for one matrix."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrot.engine.arrange import arrange
+from jaxrot.engine.plan import Optima, Outcome, Plan, Shared
+from jaxrot.engine.problem import Problem, call, objective
+from jaxrot.engine.search import Tally, margin, matches, search
+from jaxrot.geometry import Oblique, Point
+from jaxrot.geometry.algebra import diagonal, identity_like
+from jaxrot.precision import precision
+from jaxrot.status import Status
+from jaxrot.trees import choose, put, take, zeros
+
+
+def solve(plan: Plan, shared: Shared, problem: Problem) -> Outcome:
+    return finish(plan, shared, problem, search(plan, shared, problem))
+
+
+def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcome:
+    best, limits = tally.best, precision(problem.matrix.dtype)
+    (point, value), found = _present_all(plan, shared, problem, tally)
+
+    status = best.status
+    if plan.sequel is not None:
+        sound = ~Oblique().collapsed(point) & jnp.isfinite(point.rotation).all()
+        status = jnp.where(sound, status, Status.COLLAPSED)
+        point = choose(sound, point, Oblique().point(best.point.rotation))
+    # Derivatives that underflow look like those of a constant criterion.
+    faint = jnp.sum(jnp.abs(problem.judged)) / problem.judged.size
+    vanished = best.scale < limits.tiny / limits.epsilon
+    vanished &= (faint > 0) & (faint < limits.tiny ** (1 / 10)) & (not plan.closed_form)
+    status = jnp.where(vanished, Status.NOT_FINITE, status)
+    status = jnp.where(problem.valid, status, Status.INVALID_INPUT).astype(jnp.int32)
+
+    loadings = plan.algebra.product(point.rotation.T, problem.matrix).T * problem.matrix_factor
+    phi = identity_like(point.rotation) if point.phi is None else point.phi
+    numbers = jax.tree.map(
+        lambda field: jnp.where(status >= Status.NOT_FINITE, jnp.nan, field),
+        (loadings, point.rotation, phi, value),
+    )
+    return Outcome(
+        *numbers,
+        status=status,
+        steps=jnp.maximum(best.steps, 0),
+        evaluations=tally.evaluations,
+        n_starts=tally.n_starts,
+        hits=jnp.sum(jnp.where(matches(tally, best), tally.hits, 0), dtype=jnp.int32),
+        n_optima=tally.n_optima,
+        found=found,
+        history=best.history,
+    )
+
+
+def _present_all(
+    plan: Plan, shared: Shared, problem: Problem, tally: Tally
+) -> tuple[tuple[Point, Array], Optima | None]:
+    """Present the best run, then the optima from the highest down, in one compiled loop."""
+    best, goal = tally.best, objective(plan, shared, problem)
+    allowance = margin(best, 256 * precision(best.value.dtype).epsilon)
+
+    def present(point: Point, value: Array) -> tuple[Point, Array]:
+        true_value = value
+        if plan.rescale:
+            true_value = lax.cond(
+                problem.judged_factor == 1,
+                lambda: value,
+                lambda: goal.criterion(goal.loadings(point) * problem.judged_factor, point.phi),
+            )
+        if plan.sequel is not None:
+            point = fit_sequel(plan, shared, problem, point)
+            value = goal.value(point)
+        return arrange(goal, problem.matrix, point, value, allowance), true_value
+
+    if tally.points is None:
+        return present(best.point, best.value), None
+
+    def fill(place: Array, carried: tuple[tuple, Array]) -> tuple[tuple, Array]:
+        table, values = carried
+        source = jnp.argmax(values)
+        other = take(tally.points, source), values[source]
+        entry = present(*choose(place == 0, (best.point, best.value), other)), tally.hits[source]
+        used = (place > 0) & (jnp.arange(len(values)) == source)
+        return put(table, place, entry), jnp.where(used, -jnp.inf, values)
+
+    shape = Point(best.point.rotation, best.point.rotation if plan.oblique else None)
+    blank = zeros(((shape, best.value), tally.n_optima), 1 + plan.optima)
+    values = jnp.where(tally.hits > 0, tally.values, -jnp.inf)
+    count = 1 + jnp.minimum(tally.n_optima, plan.optima)
+    (points, values), hits = lax.fori_loop(0, count, fill, (blank, values))[0]
+    return take((points, values), 0), Optima(points.rotation[1:], values[1:], hits[1:])
+
+
+def fit_sequel(plan: Plan, shared: Shared, problem: Problem, point: Point) -> Point:
+    """The oblique rotation whose columns fit the sequel's target by least squares."""
+    assert plan.sequel is not None
+    product, invert = plan.algebra.product, plan.algebra.invert
+    loadings = product(point.rotation.T, problem.judged)
+    target = call(plan.sequel, shared.sequel, loadings, None, problem.parameters)
+    fit = product(invert(product(loadings, loadings.T)), product(loadings, target.T))
+    fit = fit / jnp.sqrt(diagonal(product(fit.T, fit)))
+    return Oblique.with_unit_variances(product(point.rotation, fit), invert(product(fit.T, fit)))

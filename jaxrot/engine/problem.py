@@ -1,0 +1,96 @@
+"""Turn one matrix into what the criterion judges, and into the first start."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.fft import dct
+
+from jaxrot.engine.inspection import is_even, uses_phi
+from jaxrot.engine.plan import Item, Plan, Shared
+from jaxrot.engine.replay import replay
+from jaxrot.engine.staging import Constants, Program
+from jaxrot.engine.weights import WEIGHTINGS
+from jaxrot.geometry import Orthogonal, Point
+from jaxrot.precision import precision
+from jaxrot.solvers.objective import Objective
+from jaxrot.trees import choose
+
+
+class Problem(NamedTuple):
+    """Matrices are transposed. A `factor` is the power of two that they were divided by."""
+
+    matrix: Array
+    matrix_factor: Array
+    judged: Array
+    judged_factor: Array
+    start: Point
+    parameters: tuple[Array, ...]
+    valid: Array
+
+
+def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
+    """Holds the library calls (eigenvectors, SVD, FFT), which a fused kernel cannot."""
+    geometry = plan.geometry
+    matrix, matrix_factor, valid = _moderate(item.matrix.T)
+    judged = _coefficients(plan, shared, matrix)
+    judged_factor = matrix_factor
+    if plan.weighting is not None:
+        judged, judged_factor = WEIGHTINGS[plan.weighting](judged), jnp.ones_like(matrix_factor)
+    if item.weights is not None:
+        judged, factor, finite = _moderate(judged * item.weights)
+        judged_factor, valid = judged_factor * factor, valid & finite
+    if not plan.rescale:
+        judged, judged_factor = judged * judged_factor, jnp.ones_like(matrix_factor)
+
+    parameters = tuple(parameter.T for parameter in item.parameters)
+    identity = start = geometry.point(jnp.eye(len(matrix), dtype=matrix.dtype))
+    if item.init is not None:
+        finite = jnp.isfinite(item.init).all()
+        start = geometry.nearest(jnp.where(finite, item.init, identity.rotation))
+        valid &= finite & jnp.isfinite(start.rotation).all()
+    elif plan.anchor is not None:
+        target = call(plan.anchor, shared.anchor, judged, None, parameters)
+        moment = jnp.matmul(judged.conj(), jnp.nan_to_num(target).T, precision="highest")
+        start = geometry.point(Orthogonal().nearest(moment).rotation)
+    start = choose(valid, start, identity)
+    return Problem(matrix, matrix_factor, judged, judged_factor, start, parameters, valid)
+
+
+def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
+    def criterion(loadings: Array, phi: Array | None) -> Array:
+        return call(plan.criterion, shared.criterion, loadings, phi, problem.parameters)
+
+    program = plan.criterion
+    return Objective(criterion, problem.judged, plan.geometry, is_even(program), uses_phi(program))
+
+
+def call(
+    program: Program,
+    constants: Constants | None,
+    loadings: Array,
+    phi: Array | None,
+    parameters: tuple[Array, ...],
+) -> Array:
+    assert constants is not None
+    phi = jnp.eye(len(loadings), dtype=loadings.dtype) if phi is None else phi
+    return replay(program, constants, loadings, phi, *parameters)
+
+
+def _moderate(matrix: Array) -> tuple[Array, Array, Array]:
+    """Scale a matrix whose eighth powers would leave the range, and blank one that is not finite."""
+    size = jnp.sum(jnp.abs(lax.stop_gradient(matrix)) * (1 / matrix.size))
+    finite, limit = size < jnp.inf, precision(matrix.dtype).tiny ** (1 / 20)
+    extreme = finite & (size > 0) & ((size < limit) | (size > 1 / limit))
+    factor = jnp.where(extreme, jnp.ldexp(jnp.ones_like(size), jnp.frexp(size)[1] - 1), 1)
+    return jnp.where(finite, matrix * (1 / factor), 0), factor, finite
+
+
+def _coefficients(plan: Plan, shared: Shared, matrix: Array) -> Array:
+    if shared.analysis is not None:
+        return jnp.matmul(matrix, shared.analysis.T, precision="highest")
+    if not plan.cosine:
+        return matrix
+    if jnp.iscomplexobj(matrix):
+        return dct(matrix.real, norm="ortho") + 1j * dct(matrix.imag, norm="ortho")
+    return dct(matrix, norm="ortho")

@@ -1,0 +1,135 @@
+"""The search over starts for one matrix: climb, record, and decide whether to go on."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrot.engine.plan import Plan, Shared
+from jaxrot.engine.problem import Problem, objective
+from jaxrot.geometry import Point
+from jaxrot.precision import precision
+from jaxrot.solvers.loop import Climb, Run
+from jaxrot.status import Status
+from jaxrot.trees import choose, put, zeros
+
+
+class Tally(NamedTuple):
+    """The best run so far, and a table of the distinct optima in the order they were found."""
+
+    best: Run
+    values: Array
+    hits: Array
+    points: Point | None
+    n_optima: Array
+    n_starts: Array
+    evaluations: Array
+    unfinished: Array
+
+
+def climber(plan: Plan, shared: Shared, problem: Problem) -> Climb:
+    tolerance = shared.limits[0].astype(problem.judged.real.dtype)
+    max_steps = shared.limits[1].astype(jnp.int32)
+    return Climb(
+        objective(plan, shared, problem), plan.solver, tolerance, max_steps, plan.history_length
+    )
+
+
+def start_point(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Point:
+    return choose(index == 0, problem.start, plan.geometry.point(shared.starts[index]))
+
+
+def climb(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Run:
+    climber_, start = climber(plan, shared, problem), start_point(plan, shared, problem, index)
+    if not plan.closed_form:
+        return climber_(start)
+    value, zero = climber_.objective.value(start), jnp.int32(0)
+    status = jnp.where(jnp.isnan(value), Status.NOT_FINITE, Status.CONVERGED).astype(jnp.int32)
+    return Run(start, value, jnp.abs(value), status, zero, zero + 1, None)
+
+
+def blank_tally(plan: Plan, shared: Shared, problem: Problem) -> Tally:
+    run, count = climber(plan, shared, problem).begin(problem.start).run, jnp.int32(0)
+    places = len(shared.starts)
+    return Tally(
+        best=run,
+        values=jnp.full(places, jnp.nan, run.value.dtype),
+        hits=jnp.zeros(places, jnp.int32),
+        points=zeros(run.point, places) if plan.optima else None,
+        n_optima=count,
+        n_starts=count,
+        evaluations=count,
+        unfinished=problem.valid,
+    )
+
+
+def record(shared: Shared, tally: Tally, run: Run) -> Tally:
+    converged = run.status == Status.CONVERGED
+    known = matches(tally, run)
+    places = jnp.arange(len(known), dtype=jnp.int32)
+    place = jnp.min(jnp.where(known, places, tally.n_optima))
+    new = converged & (place == tally.n_optima)
+    hits = tally.hits + (converged & (places == place))
+    n_optima, n_starts = tally.n_optima + new, tally.n_starts + 1
+    best = choose((tally.n_starts == 0) | _beats(run, tally.best), run, tally.best)
+
+    # Boender and Rinnooy Kan (1987): stop when the expected number of optima, w (n - 1) /
+    # (n - w - 2), exceeds the number w seen in n climbs by less than a half.
+    n, w = jnp.sum(hits, dtype=jnp.int32), n_optima
+    more_expected = (w > 0) & (n <= 2 * w * w + 3 * w + 2)
+    unfinished = (n_starts < shared.limits[2]) | more_expected & (n_starts < shared.limits[3])
+    return Tally(
+        best=best,
+        values=jnp.where(new & (places == place), run.value, tally.values),
+        hits=hits,
+        # The first free place is overwritten until a new optimum claims it.
+        points=tally.points and put(tally.points, tally.n_optima, run.point),
+        n_optima=n_optima,
+        n_starts=n_starts,
+        evaluations=tally.evaluations + run.evaluations,
+        unfinished=unfinished & (best.status != Status.NOT_FINITE),
+    )
+
+
+def matches(tally: Tally, run: Run) -> Array:
+    """Which of the recorded optima have the value of this run."""
+    return jnp.abs(tally.values - run.value) <= margin(run, precision(run.value.dtype).distinct)
+
+
+def margin(run: Run, share: float | Array) -> Array:
+    return share * run.scale + 16 * precision(run.value.dtype).epsilon * jnp.abs(run.value)
+
+
+def _beats(run: Run, best: Run) -> Array:
+    """Ties go to a converged run, then to the earlier one.
+
+    An unfinished run that is clearly higher wins, since the other is then not the maximum.
+    Collapsed runs lose to all others: their values mean nothing.
+    """
+    limits = precision(run.value.dtype)
+    lead = (best.status == Status.CONVERGED).astype(run.value.dtype) - (
+        run.status == Status.CONVERGED
+    ).astype(run.value.dtype)
+    needed = margin(best, 256 * limits.epsilon + lead * 2 * limits.distinct)
+    rank, best_rank = (jnp.maximum(each.status, Status.STALLED) for each in (run, best))
+    return (rank < best_rank) | (rank == best_rank) & (run.value > best.value + needed)
+
+
+def search(plan: Plan, shared: Shared, problem: Problem) -> Tally:
+    """One start after another."""
+
+    def attempt(tally: Tally) -> Tally:
+        return record(shared, tally, climb(plan, shared, problem, tally.n_starts))
+
+    blank = blank_tally(plan, shared, problem)
+    return lax.while_loop(lambda tally: tally.unfinished, attempt, blank)
+
+
+def record_all(shared: Shared, tally: Tally, runs: Run) -> Tally:
+    """Record runs made side by side as if made in turn, ignoring those past the stop."""
+
+    def one(tally: Tally, run: Run) -> tuple[Tally, None]:
+        return choose(tally.unfinished, record(shared, tally, run), tally), None
+
+    return jax.lax.scan(one, tally, runs)[0]

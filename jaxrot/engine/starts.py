@@ -1,0 +1,33 @@
+"""The random starts, which all matrices share so that none depends on its place in a batch."""
+
+from functools import lru_cache
+
+import numpy as np
+
+FEWEST_STARTS, MOST_STARTS = 16, 128
+_WORK = 4.5e8  # starts x p x m^2 that the default search may spend
+
+
+def default_limits(rows: int, columns: int) -> tuple[int, int]:
+    """The fewest and most starts of the default search. Only huge matrices get fewer."""
+    if columns == 1:
+        return 1, 1
+    most = int(np.clip(_WORK / (max(rows, columns) * columns**2), 2, MOST_STARTS))
+    return min(FEWEST_STARTS, most), most
+
+
+def capacity(starts: int) -> int:
+    """Round up, so that another number of starts seldom means another compilation."""
+    sizes = (1, FEWEST_STARTS, MOST_STARTS, 2 ** (starts - 1).bit_length())
+    return next(size for size in sizes if size >= starts)
+
+
+@lru_cache(maxsize=16)
+def random_starts(count: int, columns: int, dtype: np.dtype, seed: int) -> np.ndarray:
+    """Haar-distributed matrices (Mezzadri 2007); a longer list begins with the shorter one."""
+    normal = np.random.default_rng(seed).normal(size=(count, 2, columns, columns))
+    unitary, triangle = np.linalg.qr(
+        normal[:, 0] + 1j * normal[:, 1] if dtype.kind == "c" else normal[:, 0]
+    )
+    pivots = np.diagonal(triangle, axis1=1, axis2=2)
+    return (unitary * (pivots / np.abs(pivots))[:, None]).astype(dtype)

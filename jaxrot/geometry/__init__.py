@@ -1,0 +1,8 @@
+"""The sets of rotations that a solver can move on."""
+
+from jaxrot.geometry.algebra import Algebra
+from jaxrot.geometry.base import Geometry, Point
+from jaxrot.geometry.oblique import Oblique
+from jaxrot.geometry.orthogonal import Orthogonal
+
+__all__ = ["Algebra", "Geometry", "Oblique", "Orthogonal", "Point"]

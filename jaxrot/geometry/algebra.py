@@ -1,0 +1,74 @@
+"""Products and inverses, as library calls or as arithmetic that XLA can fuse."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+
+@dataclass(frozen=True)
+class Algebra:
+    """For small matrices, calling a library costs more than the arithmetic it does."""
+
+    fuse_products: bool = False
+    fuse_inverses: bool = False
+
+    def product(self, left: Array, right: Array) -> Array:
+        if self.fuse_products:
+            return jnp.sum(left.T[:, :, None] * right[:, None, :], axis=0)
+        return jnp.matmul(left, right, precision="highest")
+
+    def cross(self, left: Array, right: Array) -> Array:
+        """`left @ right.T` for a few long rows."""
+        if not self.fuse_products:
+            return self.product(left, right.T)
+        # One reduction with several results loads each element of `right` once for all of them.
+        terms = [row * right for row in left]
+        zeros = [jnp.zeros((), terms[0].dtype)] * len(terms)
+        return jnp.stack(lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), (1,)))
+
+    def invert(self, matrix: Array) -> Array:
+        """Invert a matrix that needs no pivoting: positive definite, or I + E for a short step."""
+        if not self.fuse_inverses:
+            return jnp.linalg.inv(matrix)
+        index = jnp.arange(len(matrix))
+
+        def sweep(pivot: Array, work: Array) -> Array:
+            here = index == pivot
+            row = lax.dynamic_index_in_dim(work, pivot, 0, keepdims=False)
+            column = lax.dynamic_index_in_dim(work, pivot, 1)
+            row = jnp.where(here, 1, row) * (1 / lax.dynamic_index_in_dim(row, pivot))
+            return jnp.where(here[:, None], row, jnp.where(here, 0, work) - column * row)
+
+        return lax.fori_loop(0, len(matrix), sweep, matrix)
+
+
+def adjoint(matrix: Array) -> Array:
+    return matrix.conj().T
+
+
+def squared(values: Array) -> Array:
+    """Squared magnitudes, real also for complex values."""
+    return (values * values.conj()).real
+
+
+def inner(first: Array, second: Array) -> Array:
+    """The inner product of two tangent vectors."""
+    return jnp.sum((first.conj() * second).real)
+
+
+def identity_like(matrix: Array) -> Array:
+    return jnp.eye(matrix.shape[-1], dtype=matrix.dtype)
+
+
+def diagonal(matrix: Array) -> Array:
+    """The real part of the diagonal; a strided slice fuses where a gather would not."""
+    return lax.slice(matrix.real.ravel(), (0,), (matrix.size,), (len(matrix) + 1,))
+
+
+def generic(like: Array) -> np.ndarray:
+    """A fixed square matrix without any symmetry, with columns of about unit length."""
+    real, imaginary = np.random.default_rng(0).normal(size=(2, *like.shape))
+    pattern = real + 1j * imaginary if jnp.iscomplexobj(like) else real
+    return (pattern / np.sqrt(len(like))).astype(like.dtype)

@@ -1,0 +1,59 @@
+"""What a set of admissible rotations must offer the solver."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jax import Array
+
+from jaxrot.geometry.algebra import Algebra
+
+
+class Point(NamedTuple):
+    """A rotation R, and the factor correlations inv(R'R) where they can vary."""
+
+    rotation: Array
+    phi: Array | None
+
+
+@dataclass(frozen=True)
+class Geometry(ABC):
+    """Tangent vectors are m x m matrices E that move the loadings L to about L (I + E).
+
+    Derivatives of the criterion arrive as two moments of its gradient G = df/dL: the
+    `moment` L'G, and the `stiffness` (L*L)'(G/L), with elementwise * and /.
+    """
+
+    algebra: Algebra = field(default_factory=Algebra)
+
+    @abstractmethod
+    def point(self, orthogonal: Array) -> Point:
+        """The point at an orthogonal matrix."""
+
+    @abstractmethod
+    def nearest(self, matrix: Array) -> Point:
+        """The admissible rotation closest to an invertible matrix."""
+
+    @abstractmethod
+    def tangent(self, matrix: Array) -> Array:
+        """Project any m x m matrix on the tangent space."""
+
+    @abstractmethod
+    def gradient(self, point: Point, moment: Array, phi_gradient: Array | None) -> Array:
+        """The Riemannian gradient."""
+
+    @abstractmethod
+    def curvature(self, point: Point, stiffness: Array) -> Array:
+        """Estimate the Hessian's diagonal for a criterion of the squared loadings."""
+
+    @abstractmethod
+    def reach(self, lengths: Array) -> Array:
+        """How far a unit step in each coordinate moves loadings with these column lengths."""
+
+    @abstractmethod
+    def retract(self, point: Point, step: Array) -> Point:
+        """Take a step and land on an admissible rotation."""
+
+    @abstractmethod
+    def collapsed(self, point: Point) -> Array:
+        """Whether the factors have become linearly dependent."""

@@ -1,0 +1,59 @@
+"""Oblique rotations: factors of unit variance that may correlate."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrot.geometry.algebra import diagonal, identity_like
+from jaxrot.geometry.base import Geometry, Point
+
+# A factor that the others predict with R^2 above 0.9999 is no longer a factor of its own.
+_LARGEST_INFLATION = 1e4
+
+
+@dataclass(frozen=True)
+class Oblique(Geometry):
+    """diag(phi) = 1 for phi = inv(R'R). Tangent vectors have a zero diagonal."""
+
+    def point(self, orthogonal: Array) -> Point:
+        return Point(orthogonal, identity_like(orthogonal))
+
+    def nearest(self, matrix: Array) -> Point:
+        inverse = jnp.linalg.inv(matrix)
+        return self.with_unit_variances(matrix, self.algebra.product(inverse, inverse.T))
+
+    def tangent(self, matrix: Array) -> Array:
+        return jnp.where(jnp.eye(len(matrix), dtype=bool), 0, matrix)
+
+    def gradient(self, point: Point, moment: Array, phi_gradient: Array | None) -> Array:
+        assert point.phi is not None
+        if phi_gradient is not None:
+            moment = moment - self.algebra.product(phi_gradient + phi_gradient.T, point.phi)
+        return self.tangent(moment - point.phi * diagonal(moment)[:, None])
+
+    def curvature(self, point: Point, stiffness: Array) -> Array:
+        assert point.phi is not None
+        return jnp.abs(stiffness + diagonal(stiffness)[:, None] * (1 - point.phi**2))
+
+    def reach(self, lengths: Array) -> Array:
+        # Even a step along an empty column moves phi.
+        return jnp.broadcast_to(jnp.maximum(lengths, 0.01)[:, None], lengths.shape * 2)
+
+    def retract(self, point: Point, step: Array) -> Point:
+        assert point.phi is not None
+        product = self.algebra.product
+        inverse = self.algebra.invert(identity_like(step) + step)
+        phi = product(product(inverse, point.phi), inverse.T)
+        return self.with_unit_variances(point.rotation + product(point.rotation, step), phi)
+
+    def collapsed(self, point: Point) -> Array:
+        return jnp.max(jnp.sum(point.rotation**2, axis=0)) > _LARGEST_INFLATION
+
+    @staticmethod
+    def with_unit_variances(rotation: Array, covariance: Array) -> Point:
+        """Rescale the factors of a rotation R, given their covariance inv(R'R)."""
+        deviations = jnp.sqrt(diagonal(covariance))
+        inverse = 1 / deviations
+        phi = (covariance + covariance.T) / 2 * (inverse[:, None] * inverse)
+        return Point(rotation * deviations, jnp.where(jnp.eye(len(phi), dtype=bool), 1, phi))

@@ -1,0 +1,42 @@
+"""Look up names that people type, and suggest the nearest when one is misspelt."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import ParamSpec, TypeVar
+
+Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if nearest:
+        return f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?"
+    return f"unknown {kind} {name!r}; " + (
+        f"choose from {', '.join(choices)}" if choices else "there are none"
+    )
+
+
+def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:
+    """Case is ignored, and so is the difference between - and _."""
+    for spelling in (name, name.lower().replace("-", "_"), name.lower().replace("_", "-")):
+        if spelling in table:
+            return table[spelling]
+    raise ValueError(unknown(kind, name, table))
+
+
+def suggests_options(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Name the nearest keyword when an unknown one is passed."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
+        for name in options:
+            if name not in known:
+                raise TypeError(unknown(f"option of {function.__name__}", name, known))
+        return function(*arguments, **options)
+
+    return checked

@@ -1,0 +1,26 @@
+"""The thresholds that depend on the floating-point type."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+class Precision(NamedTuple):
+    """All are relative, so none depends on the scale of the data or of the criterion."""
+
+    epsilon: float
+    tiny: float
+    tolerance: float  # the default `tol`
+    blur: float  # values this close cannot be ranked, so slopes decide
+    distinct: float  # values further apart belong to different optima
+    tie: float  # variances this close are ordered by where the column's weight lies
+
+
+_DOUBLE = Precision(2.0**-52, 2.0**-1022, tolerance=1e-8, blur=1e-12, distinct=1e-8, tie=3e-7)
+_SINGLE = Precision(2.0**-23, 2.0**-126, tolerance=1e-5, blur=1e-4, distinct=1e-4, tie=1e-4)
+
+
+def precision(dtype: DTypeLike) -> Precision:
+    """The thresholds for a real or complex type."""
+    return _DOUBLE if np.finfo(np.dtype(dtype)).bits == 64 else _SINGLE

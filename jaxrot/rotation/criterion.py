@@ -1,0 +1,195 @@
+"""From a name, a function or a partial to staged programs, with errors that name the cause."""
+
+import inspect
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrot.criteria.catalogue import BUILT_INS, Criterion, Traits, traits_of
+from jaxrot.engine.replay import with_derivative_rules
+from jaxrot.engine.staging import Constants, Program, trace
+from jaxrot.names import look_up, unknown
+from jaxrot.rotation.arrays import Labels, is_pandas, numeric
+
+Shapes = tuple[tuple[str, jax.ShapeDtypeStruct], ...]
+
+
+class Staged(NamedTuple):
+    """The criterion, its anchor and its sequel, where it has them."""
+
+    programs: tuple[Any, ...]
+    constants: tuple[Constants | None, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A criterion with the parameters that all matrices share."""
+
+    function: Criterion
+    parameters: dict[str, Any]
+    traits: Traits
+    built_in: bool
+    takes_phi: bool
+    defaults: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        name = getattr(function, "__name__", type(function).__name__)
+        return "custom criterion" if name == "<lambda>" else name
+
+    def describe(self, per_matrix: Mapping[str, Any]) -> str:
+        shown = {
+            name: f"{value:g}" if isinstance(value, numbers.Real) else f"<{_kind(value)}>"
+            for name, value in (self.defaults | self.parameters).items()
+            if value is not None
+        } | dict.fromkeys(per_matrix, "<per matrix>")
+        listed = ", ".join(f"{name}={text}" for name, text in shown.items())
+        return f"{self.name}({listed})" if listed else self.name
+
+
+def _kind(value: Any) -> str:
+    return "array" if hasattr(value, "shape") else type(value).__name__
+
+
+def choose_criterion(
+    criterion: str | Criterion,
+    parameters: Mapping[str, Any],
+    per_matrix: Mapping[str, Any],
+    labels: Labels | None,
+) -> Choice:
+    function = (
+        look_up("criterion", criterion, BUILT_INS) if isinstance(criterion, str) else criterion
+    )
+    if not callable(function):
+        raise TypeError(
+            f"the criterion must be a name or a function, not {type(function).__name__}"
+        )
+    if isinstance(function, partial) and not function.args:
+        function, parameters = function.func, {**function.keywords, **parameters}
+    traits = traits_of(function)
+    accepted, open_ended = (_built_in_keywords if traits else _keywords)(function)
+    defaults = {
+        name: value for name, value in accepted.items() if value is not inspect.Parameter.empty
+    }
+
+    def convert(name: str, value: Any) -> Any:
+        tabular = is_pandas(value) or traits is not None and isinstance(value, list | tuple)
+        return numeric(value, name, labels) if tabular else value
+
+    given = {
+        name: convert(name, value) for name, value in parameters.items() if name not in per_matrix
+    }
+    takes_phi = "phi" in accepted and "phi" not in given and "phi" not in per_matrix
+    choice = Choice(function, given, traits or Traits(), traits is not None, takes_phi, defaults)
+    for name in (*given, *per_matrix):
+        if name not in accepted and not open_ended:
+            raise TypeError(unknown(f"parameter of {choice.name}", name, accepted))
+    for name in accepted.keys() - {"phi", *defaults, *given, *per_matrix}:
+        raise TypeError(f"{choice.name} needs the parameter {name!r}: parameters={{{name!r}: ...}}")
+    return choice
+
+
+def _keywords(function: Criterion) -> tuple[dict[str, Any], bool]:
+    """The defaults of the parameters after the loadings, and whether any name is accepted."""
+    try:
+        _, *rest = inspect.signature(function).parameters.values()
+    except ValueError:  # no signature, or no parameter: calling it will tell
+        return {}, True
+    named = [each for each in rest if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+    open_ended = any(each.kind == each.VAR_KEYWORD for each in rest)
+    return {each.name: each.default for each in named}, open_ended
+
+
+_built_in_keywords = lru_cache(maxsize=None)(_keywords)
+
+
+def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Shapes) -> Staged:
+    values = choice.parameters.values()
+    if choice.built_in and all(isinstance(value, numbers.Real | None) for value in values):
+        settings = tuple(choice.parameters.items())
+        return _stage_built_in(
+            choice.name, settings, shape, dtype, per_matrix, jax.enable_x64.value
+        )
+    return _stage(choice, shape, dtype, per_matrix)
+
+
+@lru_cache(maxsize=256)
+def _stage_built_in(
+    name: str, settings: Any, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Shapes, x64: bool
+) -> Staged:
+    """Built-ins read nothing but their arguments, so they cannot go stale."""
+    choice = choose_criterion(name, dict(settings), dict(per_matrix), None)
+    return _stage(choice, shape, dtype, per_matrix)
+
+
+def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Shapes) -> Staged:
+    names = [name for name, _ in per_matrix]
+    arguments = [
+        jax.ShapeDtypeStruct(shape, dtype),
+        jax.ShapeDtypeStruct(shape[1:] * 2, dtype),
+        *(description for _, description in per_matrix),
+    ]
+
+    def staged(function: Criterion | None, check: Callable[[Any], Any]) -> tuple[Any, Any]:
+        if function is None:
+            return None, None
+
+        def fresh(loadings: jax.Array, phi: jax.Array, *own: jax.Array) -> Any:
+            keywords = choice.parameters | dict(zip(names, own, strict=True))
+            return check(
+                function(loadings, **keywords, **({"phi": phi} if choice.takes_phi else {}))
+            )
+
+        program, constants = _trace_or_explain(fresh, arguments, choice.name)
+        return with_derivative_rules(program, constants), constants
+
+    programs, constants = zip(
+        staged(choice.function, partial(_scalar, choice.name, dtype)),
+        staged(choice.traits.anchor, partial(_matrix, dtype)),
+        staged(choice.traits.sequel, partial(_matrix, dtype)),
+        strict=True,
+    )
+    return Staged(programs, constants)
+
+
+def _trace_or_explain(function: Criterion, arguments: Any, name: str) -> tuple[Program, Constants]:
+    try:
+        return trace(function, arguments)
+    except jax.errors.TracerArrayConversionError as error:
+        raise TypeError(
+            f"{name} passes the loadings to NumPy, which JAX cannot differentiate; "
+            "write it with jax.numpy (jnp) in place of numpy (np)"
+        ) from error
+    except (jax.errors.ConcretizationTypeError, jax.errors.NonConcreteBooleanIndexError) as error:
+        raise TypeError(
+            f"{name} needs the values of the loadings in Python (if, float(), math, or a boolean "
+            "index), which JAX cannot compile; use jax.numpy functions and jnp.where"
+        ) from error
+
+
+def _scalar(name: str, dtype: np.dtype, value: Any) -> jax.Array:
+    if not isinstance(value, jax.Array | np.ndarray | numbers.Number):
+        raise TypeError(f"{name} must return a scalar, not {type(value).__name__}")
+    if np.shape(value) != ():  # type: ignore[arg-type]
+        raise ValueError(
+            f"{name} must return a scalar, not an array of shape {np.shape(value)}; "  # type: ignore[arg-type]
+            "sum over what remains"
+        )
+    if jnp.iscomplexobj(value):
+        raise ValueError(f"{name} must return a real number; use jnp.abs(L) for complex loadings")
+    if isinstance(value, jax.core.Tracer) and not jnp.issubdtype(value.dtype, jnp.floating):
+        raise ValueError(f"{name} returns {value.dtype}: a count has no gradient to follow")
+    return jnp.asarray(value, np.finfo(dtype).dtype)
+
+
+def _matrix(dtype: np.dtype, value: jax.Array) -> jax.Array:
+    if jnp.iscomplexobj(value) and dtype.kind != "c":
+        raise ValueError("a complex target needs complex loadings")
+    return value.astype(dtype)

@@ -1,0 +1,104 @@
+"""The front door."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrot.engine import dispatch
+from jaxrot.names import suggests_options
+from jaxrot.rotation import arrays
+from jaxrot.rotation.job import Request, build_job
+from jaxrot.rotation.result import Rotation, package
+from jaxrot.status import RotationWarning, Status
+
+
+@suggests_options
+def rotate(
+    loadings: Any,
+    criterion: str | Callable[..., Any] = "varimax",
+    *,
+    oblique: bool | None = None,
+    normalize: Any = None,
+    basis: Any = None,
+    n_starts: int | None = None,
+    init: Any = None,
+    seed: int = 0,
+    solver: Any = None,
+    tol: float | None = None,
+    max_steps: int | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    per_matrix: Mapping[str, Any] | None = None,
+    optima: int | None = None,
+    history: bool = False,
+    progress: bool = False,
+) -> Rotation:
+    """Rotate loading matrices to the maximum of a criterion.
+
+    Args:
+        loadings: Variables by factors, or a stack of shape (..., p, m). NumPy arrays and lists
+            give NumPy results, JAX arrays give JAX results, a DataFrame gives DataFrames.
+        criterion: The name of a built-in, or a JAX function from one matrix to a scalar. If it
+            has a parameter called `phi`, it receives the factor correlations.
+        oblique: Let the factors correlate. The default is orthogonal, except for built-ins
+            that are oblique by nature, such as oblimin and promax.
+        normalize: `"kaiser"` (or `True`), `"cureton-mulaik"`, or numbers to multiply the rows by
+            while the criterion judges them.
+        basis: `"cosine"`, or a matrix with a basis vector in each column. The criterion judges
+            the coefficients in that basis; the loadings come back in the original coordinates.
+        n_starts: How many starts to try: `init`, then random ones. By default, from 16 to 128,
+            until no further optimum is to be expected.
+        init: The first start, projected on the admissible rotations. Default: the identity.
+        seed: Chooses the random starts, which are the same for every matrix.
+        solver: `"lbfgs"`, `"bfgs"`, `"gradient-projection"`, `"barzilai-borwein"` or an optax
+            transformation. The default is L-BFGS, or BFGS for a criterion with kinks.
+        tol: The estimated distance from the optimum at which to stop, relative to the largest
+            loading. Default: 1e-8, or 1e-5 in single precision.
+        max_steps: The most steps for each start.
+        parameters: Keyword arguments for the criterion, as `functools.partial` would bind them.
+        per_matrix: Keyword arguments that differ between matrices, with the batch's leading axes.
+        optima: How many distinct optima to keep. Default: all for one matrix, none for a batch.
+        history: Keep the value, gradient norm and step length of each step from the best start.
+        progress: Show a progress bar once a run has lasted a second.
+
+    Raises:
+        ValueError: For a single matrix that is not finite, or whose criterion is not. In a batch
+            such a matrix is flagged in `status` and filled with NaN.
+
+    Warns:
+        RotationWarning: Once a call, if any matrix did not converge.
+
+    >>> result = rotate([[0.6, 0.5], [0.6, 0.5], [0.6, -0.5], [0.6, -0.5]])
+    >>> result.loadings[[0, 3]].round(4).tolist()
+    [[0.7778, 0.0707], [0.0707, 0.7778]]
+    """
+    request = Request(
+        criterion, parameters or {}, per_matrix or {}, oblique, normalize, basis,
+        n_starts, init, seed, solver, tol, max_steps, optima, history,
+    )  # fmt: skip
+    matrix, labels = arrays.loadings_array(loadings), arrays.labels_of(loadings)
+    dtype = arrays.working_dtype(matrix)
+
+    if not arrays.is_traced(matrix):
+        if matrix.ndim == 2:
+            arrays.require_finite(np.asarray(matrix), "the loadings", labels)
+        with jax.enable_x64(jax.enable_x64.value or np.finfo(dtype).bits == 64):
+            job = build_job(matrix, dtype, labels, request)
+            if not arrays.is_traced((job.shared, job.batch.items)):
+                outcome = dispatch.run(job.plan, job.shared, job.batch, progress)
+                return _checked(package(outcome, job.method, labels))
+
+    # Inside a transformation, the precision is the caller's to choose.
+    job = build_job(matrix, np.dtype(jax.dtypes.canonicalize_dtype(dtype)), labels, request)
+    return package(dispatch.run_traced(job.plan, job.shared, job.batch), job.method, None)
+
+
+def _checked(result: Rotation) -> Rotation:
+    status = np.asarray(result.status)
+    if status.ndim == 0 and status >= Status.NOT_FINITE:
+        raise ValueError(f"cannot rotate by {result.method.criterion}: {result.message}")
+    if status.any():
+        warnings.warn(result.message, RotationWarning, stacklevel=4)
+    return result

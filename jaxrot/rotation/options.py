@@ -1,0 +1,155 @@
+"""Check the options of `rotate`, one function for each."""
+
+import numbers
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrot.engine.inspection import has_kinks
+from jaxrot.engine.staging import Program
+from jaxrot.engine.weights import WEIGHTINGS
+from jaxrot.names import look_up
+from jaxrot.rotation.arrays import Labels, is_traced, numeric, require_finite
+from jaxrot.rotation.criterion import Choice
+from jaxrot.solvers import BFGS, LBFGS, SOLVERS, Solver
+
+_MOST_BFGS_COLUMNS = 40  # its matrix has m^4 entries
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not least <= int(value) < 2**31 and not (name == "seed" and int(value) >= least):
+        raise ValueError(f"{name} must be at least {least} (and below 2**31), not {value}")
+    return int(value)
+
+
+def tolerance(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"tol must be a number, not {value!r}")
+    if not 0 < float(value) < np.inf:
+        raise ValueError(f"tol must be positive and finite, not {value}")
+    return float(value)
+
+
+def is_oblique(oblique: Any, choice: Choice, dtype: np.dtype) -> bool:
+    if oblique is not None and not isinstance(oblique, bool | np.bool_):
+        raise TypeError(f"oblique must be True, False or None, not {oblique!r}")
+    traits = choice.traits
+    chosen = traits.oblique if oblique is None else bool(oblique)
+    if chosen != traits.oblique and traits.instead:
+        geometry = "oblique" if chosen else "orthogonal"
+        raise ValueError(f"{choice.name} has no {geometry} optimum; use {traits.instead}")
+    if chosen and dtype.kind == "c":
+        raise ValueError("complex loadings can only be rotated unitarily, not obliquely")
+    return chosen
+
+
+def solver(given: Any, choice: Choice, program: Program) -> Solver:
+    if given is None:
+        kinked = has_kinks(program) if choice.traits.kinked is None else choice.traits.kinked
+        small = program.arguments[0].shape[1] <= _MOST_BFGS_COLUMNS
+        return BFGS() if kinked and small else LBFGS()
+    if isinstance(given, str):
+        return look_up("solver", given, SOLVERS)
+    if isinstance(given, Solver):
+        return given
+    if hasattr(given, "init") and hasattr(given, "update"):
+        from jaxrot.solvers.transformation import Transformation  # optax is slow to import
+
+        return Transformation(given)
+    raise TypeError(
+        f"solver must be a name, a Solver or an optax transformation such as optax.adam(0.05), "
+        f"not {given!r}"
+    )
+
+
+def weighting(
+    normalize: Any, rows: int, labels: Labels | None, dtype: np.dtype
+) -> tuple[str | None, Any]:
+    """The name of a scheme, or given weights."""
+    if normalize is None or isinstance(normalize, bool | np.bool_):
+        return "kaiser" if normalize else None, None
+    if isinstance(normalize, str):
+        return look_up("weighting", normalize, {name: name for name in WEIGHTINGS}), None
+    weights = numeric(normalize, "the row weights", labels)
+    if weights.shape[-1:] != (rows,) or weights.dtype.kind == "c":
+        raise ValueError(
+            f"normalize must be 'kaiser', 'cureton-mulaik' or {rows} real row weights, "
+            f"not an array of shape {weights.shape}"
+        )
+    if weights.ndim == 1 and not is_traced(weights):
+        require_finite(np.asarray(weights), "the row weights")
+        if (weights < 0).any() or not weights.any():
+            raise ValueError("the row weights must not be negative, nor all zero")
+    return None, cast(weights, np.finfo(dtype).dtype)
+
+
+def initial(init: Any, columns: int, dtype: np.dtype) -> Any:
+    if init is None:
+        return None
+    start = numeric(init, "init")
+    if start.shape[-2:] != (columns, columns):
+        raise ValueError(
+            f"init must be a {columns} x {columns} rotation, not of shape {start.shape}"
+        )
+    if start.dtype.kind == "c" and dtype.kind != "c":
+        raise ValueError("a complex init needs complex loadings")
+    if start.ndim == 2 and not is_traced(start):
+        require_finite(np.asarray(start), "init")
+        if np.linalg.matrix_rank(np.asarray(start, dtype)) < columns:
+            raise ValueError("init is singular, so no rotation is nearest to it")
+    return cast(start, dtype)
+
+
+def basis(given: Any, rows: int, labels: Labels | None, dtype: np.dtype) -> tuple[bool, Any]:
+    """Whether the basis is the cosine one, or else the matrix that gives the coefficients."""
+    if given is None:
+        return False, None
+    if isinstance(given, str):
+        return look_up("basis", given, {"cosine": True}), None
+    matrix = numeric(given, "the basis", labels)
+    if matrix.ndim != 2 or matrix.shape[0] != rows or matrix.shape[1] == 0:
+        raise ValueError(
+            f"the basis must have a row for each of the {rows} variables and a column for each "
+            f"basis vector, not shape {matrix.shape}"
+        )
+    if matrix.dtype.kind == "c" and dtype.kind != "c":
+        raise ValueError("a complex basis needs complex loadings")
+    if is_traced(matrix):
+        return False, jnp.linalg.pinv(matrix.astype(dtype))
+    matrix = np.asarray(matrix, np.result_type(matrix.dtype, np.float64))
+    require_finite(matrix, "the basis")
+    if np.linalg.matrix_rank(matrix) < matrix.shape[1]:
+        raise ValueError("the columns of the basis are dependent, so coefficients are not unique")
+    return False, np.linalg.pinv(matrix).astype(dtype)
+
+
+def per_matrix_values(name: str, value: Any, batch: tuple[int, ...], dtype: np.dtype) -> Any:
+    array = numeric(value, f"per_matrix[{name!r}]")
+    if array.shape[: len(batch)] != batch:
+        raise ValueError(
+            f"per_matrix[{name!r}] must begin with the batch's axes {batch}, "
+            f"but has shape {array.shape}"
+        )
+    if array.dtype.kind in "biu":
+        return array
+    real = np.finfo(dtype).dtype
+    return cast(array, np.result_type(real, np.complex64) if array.dtype.kind == "c" else real)
+
+
+def for_each_matrix(array: Any, name: str, batch: tuple[int, ...], own_axes: int) -> Any:
+    """A view with the batch's leading axes."""
+    if array is None:
+        return None
+    shape = batch + array.shape[array.ndim - own_axes :]
+    try:
+        return (jnp if is_traced(array) else np).broadcast_to(array, shape)
+    except ValueError as error:
+        raise ValueError(f"{name} has shape {array.shape}, which does not fit {shape}") from error
+
+
+def cast(array: Any, dtype: np.dtype) -> Any:
+    return array.astype(dtype) if isinstance(array, jax.core.Tracer) else np.asarray(array, dtype)

@@ -1,0 +1,158 @@
+"""What `rotate` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrot.engine.plan import Optima, Outcome
+from jaxrot.rotation import report
+from jaxrot.rotation.arrays import Labels, is_pandas, labels_of
+from jaxrot.solvers.loop import History
+from jaxrot.status import Status
+
+HYPERPLANE = 0.1  # Cattell's band around zero
+
+
+class Method(NamedTuple):
+    """How a rotation was made, in words."""
+
+    criterion: str
+    geometry: str
+    weighting: str
+    basis: str | None
+
+
+class Optimum(NamedTuple):
+    """One local optimum that the search met."""
+
+    loadings: Any
+    rotation: Any
+    phi: Any
+    value: float
+    hits: int
+    hyperplane_count: int
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class Rotation:
+    """A rotated matrix or batch. Every field has the batch's leading axes.
+
+    Attributes:
+        loadings: The pattern, p x m, equal to the input times `rotation`.
+        rotation: m x m, with the sorting and reflecting included.
+        phi: The factor correlations; the identity unless the rotation is oblique.
+        value: The criterion at the optimum, of the weighted loadings in their basis.
+        status: A `Status` code.
+        steps: Steps taken from the best start.
+        evaluations: Evaluations of the criterion's gradient, over all starts.
+        n_starts: Starts tried.
+        hits: Starts that reached `value`.
+        n_optima: Distinct values among the starts that converged.
+        found: The rotations, values and hits behind `optima`, if any were kept.
+        history: The climb from the best start, if it was asked for.
+    """
+
+    loadings: Any
+    rotation: Any
+    phi: Any
+    value: Any
+    status: Any
+    steps: Any
+    evaluations: Any
+    n_starts: Any
+    hits: Any
+    n_optima: Any
+    found: Optima | None
+    history: History | None
+    method: Method = field(metadata={"static": True})
+
+    @property
+    def converged(self) -> Any:
+        return np.equal(self.status, 0) if isinstance(self.status, int) else self.status == 0
+
+    @property
+    def structure(self) -> Any:
+        """The covariances of variables and factors, `loadings @ phi`."""
+        if self.method.geometry != "oblique":
+            return self.loadings
+        if isinstance(self.loadings, jax.Array):
+            return jax.numpy.matmul(self.loadings, self.phi, precision="highest")
+        return self.loadings @ self.phi
+
+    @property
+    def communalities(self) -> Any:
+        """The variance that the factors explain in each variable, diag(L phi L')."""
+        return self._explained(axis=-1)
+
+    @property
+    def variance(self) -> Any:
+        """The variance that each factor explains, diag(phi L'L); it sums to the total."""
+        return self._explained(axis=-2)
+
+    def _explained(self, axis: int) -> Any:
+        if not is_pandas(self.loadings):
+            return (self.loadings * self.structure.conj()).real.sum(axis)
+        products = self.loadings * np.conj(self.structure)
+        return products.apply(np.real).sum(axis=axis + 2, skipna=False)
+
+    @property
+    def message(self) -> str:
+        """The status in words; for a batch, how many matrices ended in each way."""
+        return report.outcome(np.asarray(self.status))
+
+    @property
+    def optima(self) -> list[Optimum]:
+        """The distinct local optima of one matrix, best first. For a batch, index it first."""
+        if np.ndim(self.status):
+            raise ValueError("a batch has optima for each matrix: use result[index].optima")
+        if self.found is None:
+            raise ValueError("a batch keeps its optima only if asked: rotate(..., optima=5)")
+        labels = labels_of(self.loadings)
+        names = None if labels is None else Labels(labels.rows, self.rotation.index)
+        unrotated = np.asarray(self.loadings) @ np.linalg.inv(np.asarray(self.rotation))
+        optima = []
+        for rotation, value, hits in zip(*map(np.asarray, self.found), strict=True):
+            if hits:
+                loadings, inverse = unrotated @ rotation, np.linalg.inv(rotation)
+                tables = _label(loadings, rotation, inverse @ inverse.conj().T, names)
+                count = int(np.sum(np.abs(loadings) < HYPERPLANE))
+                optima.append(Optimum(*tables, float(value), int(hits), count))
+        return optima
+
+    def __getitem__(self, index: Any) -> "Rotation":
+        """Select along the batch's axes."""
+        if not np.ndim(self.status):
+            raise TypeError("this is the rotation of one matrix, not a batch to index")
+        places = np.arange(np.size(self.status)).reshape(np.shape(self.status))[index]
+        chosen = np.unravel_index(places, np.shape(self.status))
+        selected: Rotation = jax.tree.map(lambda leaf: leaf[chosen], self)
+        return selected
+
+    def __repr__(self) -> str:
+        return report.text(self)
+
+    def _repr_html_(self) -> str:
+        return report.html(self)
+
+
+def package(outcome: Outcome, method: Method, labels: Labels | None) -> Rotation:
+    loadings, rotation, phi, value, status, *rest = outcome
+    if isinstance(status, np.integer):
+        status = Status(int(status))
+    return Rotation(*_label(loadings, rotation, phi, labels), value, status, *rest, method)  # type: ignore[call-arg]
+
+
+def _label(loadings: Any, rotation: Any, phi: Any, labels: Labels | None) -> tuple[Any, Any, Any]:
+    if labels is None:
+        return loadings, rotation, phi
+    from pandas import DataFrame
+
+    factors = report.factor_names(len(phi))
+    return (
+        DataFrame(loadings, labels.rows, factors),
+        DataFrame(rotation, labels.columns, factors),
+        DataFrame(phi, factors, factors),
+    )

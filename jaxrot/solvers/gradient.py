@@ -1,0 +1,41 @@
+"""The textbook baselines: steps along the gradient, without a preconditioner."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrot.geometry.algebra import inner
+from jaxrot.solvers.base import Move, Proposal, Solver
+from jaxrot.solvers.line_search import LineSearch
+
+
+@dataclass(frozen=True)
+class GradientProjection(Solver):
+    """Jennrich (2001, 2002): double the last rate, then halve it until the gain suffices."""
+
+    line_search: ClassVar[LineSearch] = LineSearch(sufficient=0.5, interpolate=False)
+    max_steps: ClassVar[int] = 100_000
+
+    def propose(self, memory: None, move: Move) -> tuple[None, Proposal]:
+        return None, Proposal(_doubled_rate(move) * move.gradient)
+
+
+@dataclass(frozen=True)
+class BarzilaiBorwein(Solver):
+    """The rate s's / s'y (Barzilai and Borwein 1988), with a non-monotone line search."""
+
+    line_search: ClassVar[LineSearch] = LineSearch(forgiveness=0.85)
+    max_steps: ClassVar[int] = 100_000
+
+    def propose(self, memory: None, move: Move) -> tuple[None, Proposal]:
+        bend = inner(move.step, move.gradient_drop)
+        rate = jnp.where(bend > 0, inner(move.step, move.step) / bend, _doubled_rate(move))
+        return None, Proposal(rate * move.gradient)
+
+
+def _doubled_rate(move: Move) -> Array:
+    previous = move.previous_gradient
+    rate = inner(move.step, previous) / inner(previous, previous)
+    return jnp.where((rate > 0) & (rate < jnp.inf) & ~move.stuck, 2 * rate, 1)

@@ -1,0 +1,29 @@
+"""Array operations on whole pytrees."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+Tree = TypeVar("Tree")
+
+
+def choose(condition: Array, first: Tree, second: Tree) -> Tree:
+    return jax.tree.map(lambda one, other: jnp.where(condition, one, other), first, second)
+
+
+def take(stack: Tree, index: Any) -> Tree:
+    return jax.tree.map(lambda leaf: leaf[index], stack)
+
+
+def put(stack: Tree, index: Any, item: Tree) -> Tree:
+    """Replace one item along the leading axis, without the scatter that `.at` would emit."""
+    return jax.tree.map(
+        lambda leaf, value: lax.dynamic_update_index_in_dim(leaf, value, index, 0), stack, item
+    )
+
+
+def zeros(item: Tree, *leading: int) -> Tree:
+    """Zeros shaped like `item` (arrays or their descriptions), with extra leading axes."""
+    return jax.tree.map(lambda leaf: jnp.zeros((*leading, *leaf.shape), leaf.dtype), item)
