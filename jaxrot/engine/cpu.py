@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxrot.engine import search
 from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.finish import finish, solve
-from jaxrot.engine.kernel import Wrap, compile_for_cpu
+from jaxrot.engine.kernel import Fuse, compile_for_cpu
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.problem import Problem, prepare
 from jaxrot.trees import put, take, zeros
@@ -57,7 +57,7 @@ def run(plan: Plan, shared: Shared, batch: Batch, collector: Collector) -> None:
     in_threads(work, range(0, count, stride))
 
 
-def _solve_piece(plan: Plan, fuse: Wrap, shared: Shared, items: Item, count: Array) -> Outcome:
+def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, count: Array) -> Outcome:
     def loop(shared: Shared, problems: Problem, count: Array) -> Outcome:
         one = jax.jit(partial(solve, plan))  # traced once for the two uses
         blank = zeros(one.eval_shape(shared, take(problems, 0)), len(problems.valid))
@@ -68,7 +68,7 @@ def _solve_piece(plan: Plan, fuse: Wrap, shared: Shared, items: Item, count: Arr
             blank,
         )
 
-    return fuse(loop)(shared, jax.vmap(partial(prepare, plan, shared))(items), count)
+    return fuse(loop, shared, jax.vmap(partial(prepare, plan, shared))(items), count)
 
 
 def _share_starts(plan: Plan, shared: Shared, item: Item) -> Outcome:
@@ -93,21 +93,21 @@ def _share_starts(plan: Plan, shared: Shared, item: Item) -> Outcome:
     return outcome
 
 
-def _begin(plan: Plan, fuse: Wrap, shared: Shared, item: Item) -> tuple[Problem, search.Tally]:
+def _begin(plan: Plan, fuse: Fuse, shared: Shared, item: Item) -> tuple[Problem, search.Tally]:
     problem = prepare(plan, shared, take(item, 0))
     return problem, search.blank_tally(plan, shared, problem)
 
 
-def _climb(plan: Plan, fuse: Wrap, *arguments: Any) -> Any:
-    return fuse(partial(search.climb, plan))(*arguments)
+def _climb(plan: Plan, fuse: Fuse, *arguments: Any) -> Any:
+    return fuse(partial(search.climb, plan), *arguments)
 
 
-def _record(plan: Plan, fuse: Wrap, *arguments: Any) -> search.Tally:
+def _record(plan: Plan, fuse: Fuse, *arguments: Any) -> search.Tally:
     return search.record(*arguments)
 
 
-def _finish(plan: Plan, fuse: Wrap, *arguments: Any) -> Outcome:
-    return take(fuse(partial(finish, plan))(*arguments), None)
+def _finish(plan: Plan, fuse: Fuse, *arguments: Any) -> Outcome:
+    return take(fuse(partial(finish, plan), *arguments), None)
 
 
 def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:

@@ -6,22 +6,34 @@ on that attribute is here, and whatever it cannot compile runs the ordinary way.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxrot.engine.plan import Plan
+from jaxrot.engine.replay import ELEMENTWISE, REDUCTIONS
+from jaxrot.engine.staging import primitives
 from jaxrot.geometry import Algebra
 
-Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
+Fuse = Callable[..., Any]  # fuse(part, *arguments) is part(*arguments)
 
 _FUSED_OPTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": "",  # library calls cannot be part of the kernel
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it splits sums that vectorise whole
 }
+# No sort, scatter (the gradient of indexing), FFT, LAPACK or callback.
+_FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
+    """bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dot_general
+    dynamic_slice iota jit pad reshape rev scan shift_left slice split squeeze stack transpose
+    while""".split()  # noqa: SIM905
+)
 _MOST_FUSED_COLUMNS, _MOST_FUSED_WORK = 16, 60_000
 _MOST_SWEPT_COLUMNS = 12
 
@@ -29,25 +41,47 @@ _MOST_SWEPT_COLUMNS = 12
 def compile_for_cpu(
     function: Callable[..., Any], plan: Plan, *arguments: Any
 ) -> Callable[..., Any]:
-    """Compile `function(plan, fuse, *arguments)`, which wraps its hot part in `fuse`."""
+    """Compile `function(plan, fuse, *arguments)`, which calls its hot part through `fuse`."""
     rows, columns = plan.criterion.arguments[0].shape
-
-    def build(algebra: Algebra, fuse: Wrap, options: dict[str, Any]) -> Callable[..., Any]:
-        tuned = replace(plan, algebra=algebra)
-        jitted = jax.jit(lambda *values: function(tuned, fuse, *values))
-        return jitted.lower(*arguments).compile(options)
-
-    if columns <= _MOST_FUSED_COLUMNS and rows * columns**2 <= _MOST_FUSED_WORK:
-        try:
-            return build(Algebra(fuse_products=True, fuse_inverses=True), _fuse, _FUSED_OPTIONS)
-        except jax.errors.JaxRuntimeError:
-            pass  # the criterion sorts, scatters or calls LAPACK
-    return build(Algebra(fuse_inverses=columns <= _MOST_SWEPT_COLUMNS), lambda part: part, {})
+    names = (name for each in plan.criterion.instructions for name in primitives(each.equation))
+    small = columns <= _MOST_FUSED_COLUMNS and rows * columns**2 <= _MOST_FUSED_WORK
+    if small and _FUSABLE.issuperset(names):
+        with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
+            return _compile_fused(function, replace(plan, algebra=Algebra(True, True)), arguments)
+    plan = replace(plan, algebra=Algebra(fuse_inverses=columns <= _MOST_SWEPT_COLUMNS))
+    ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
+    return ordinary.lower(*arguments).compile()
 
 
-def _fuse(part: Callable[..., Any]) -> Callable[..., Any]:
-    def fused(*arguments: Any) -> Any:
-        results = jax.jit(part)(*arguments)
-        return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:
+    def whole(*values: Any) -> Any:
+        receipts = []
 
-    return fused
+        def fuse(part: Callable[..., Any], *inputs: Any) -> Any:
+            results, receipt = _as_kernel(part, inputs)
+            receipts.append(receipt)
+            return results
+
+        return function(plan, fuse, *values), receipts
+
+    executable = jax.jit(whole).lower(*arguments).compile(_FUSED_OPTIONS)
+    return lambda *values: executable(*values)[0]
+
+
+def _as_kernel(part: Callable[..., Any], inputs: Any) -> tuple[Any, Array]:
+    """The results, and a receipt that reads every input.
+
+    XLA aborts the process on a kernel with a parameter that nothing reads. So empty arrays
+    stay outside, a barrier keeps constants from replacing parameters, and the receipt must
+    leave the compiled program so that it is not optimised away.
+    """
+    leaves, structure = jax.tree.flatten(inputs)
+
+    def kernel(*filled: Array) -> tuple[Any, Array]:
+        rest = iter(filled)
+        whole = [next(rest) if leaf.size else np.empty(leaf.shape, leaf.dtype) for leaf in leaves]
+        receipt = sum((leaf.ravel()[0] != 0).astype(jnp.int32) for leaf in filled)
+        return part(*jax.tree.unflatten(structure, whole)), jnp.asarray(receipt)
+
+    results = jax.jit(kernel)(*lax.optimization_barrier([leaf for leaf in leaves if leaf.size]))
+    return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")

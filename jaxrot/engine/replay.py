@@ -15,12 +15,12 @@ from jax import Array, lax
 
 from jaxrot.engine.staging import Constants, Instruction, Program, fingerprint
 
-_ELEMENTWISE = frozenset(
+ELEMENTWISE = frozenset(
     """abs add and atan2 complex conj convert_element_type copy cos div eq exp expm1 ge gt imag
     integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow real rsqrt
     select_n sign sin sqrt square stop_gradient sub tanh""".split()  # noqa: SIM905
 )
-_REDUCTIONS = frozenset({"reduce_sum", "reduce_prod", "reduce_max", "reduce_min"})
+REDUCTIONS = frozenset({"reduce_sum", "reduce_prod", "reduce_max", "reduce_min"})
 
 
 def replay(program: Program, constants: Constants, *arguments: Array) -> Array:
@@ -49,9 +49,9 @@ def with_derivative_rules(program: Program, constants: Constants) -> Program:
 
 def _reversed(instruction: Instruction, operands: list[Array]) -> Sequence[Array]:
     name, settings = instruction.name, instruction.equation.params
-    if name in _ELEMENTWISE:
+    if name in ELEMENTWISE:
         return _bind(instruction, operands)
-    if name in _REDUCTIONS:
+    if name in REDUCTIONS:
         axes = tuple(operands[0].ndim - 1 - axis for axis in reversed(settings["axes"]))
         return _bind(instruction, operands, axes=axes)
     if name == "broadcast_in_dim":
