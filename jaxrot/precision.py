@@ -17,7 +17,7 @@ class Precision(NamedTuple):
     tie: float  # variances this close are ordered by where the column's weight lies
 
 
-_DOUBLE = Precision(2.0**-52, 2.0**-1022, tolerance=1e-8, blur=1e-12, distinct=1e-8, tie=3e-7)
+_DOUBLE = Precision(2.0**-52, 2.0**-1022, tolerance=3e-8, blur=1e-12, distinct=1e-8, tie=3e-7)
 _SINGLE = Precision(2.0**-23, 2.0**-126, tolerance=1e-5, blur=1e-4, distinct=1e-4, tie=1e-4)
 
 

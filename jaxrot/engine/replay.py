@@ -13,7 +13,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrot.engine.logarithm import MOST_TERMS, summed_logarithms
 from jaxrot.engine.staging import Constants, Instruction, Program, fingerprint
+from jaxrot.geometry.algebra import total
 
 ELEMENTWISE = frozenset(
     """abs add and atan2 complex conj convert_element_type copy cos div eq exp expm1 ge gt imag
@@ -30,9 +32,18 @@ def replay(program: Program, constants: Constants, *arguments: Array) -> Array:
     for constant in program.constants:
         value = constants.scalars[next(scalars)] if constant.shape is None else next(arrays)
         slots[constant.slot] = jnp.asarray(value, constant.dtype).T
+    logged: dict[int, Array] = {}  # the arguments of logarithms, by their results' slots
     with jax.default_matmul_precision("highest"):
         for instruction in program.instructions:
-            results = _reversed(instruction, [slots[slot] for slot in instruction.inputs])
+            operands = [slots[slot] for slot in instruction.inputs]
+            if instruction.name == "log" and _suits_summed_logarithms(operands[0]):
+                logged[instruction.outputs[0]] = operands[0]
+            axes = instruction.equation.params["axes"] if instruction.name == "reduce_sum" else ()
+            if 1 in axes and instruction.inputs[0] in logged:
+                sums = summed_logarithms(logged[instruction.inputs[0]])
+                results: Sequence[Array] = [jnp.sum(sums) if 0 in axes else sums]
+            else:
+                results = _reversed(instruction, operands)
             slots.update(zip(instruction.outputs, results, strict=True))
     return slots[program.result]
 
@@ -47,10 +58,16 @@ def with_derivative_rules(program: Program, constants: Constants) -> Program:
     return replace(program, derivative_rules=fingerprint(traced))
 
 
+def _suits_summed_logarithms(values: Array) -> bool:
+    return values.dtype == "float64" and values.ndim == 2 and len(values) <= MOST_TERMS
+
+
 def _reversed(instruction: Instruction, operands: list[Array]) -> Sequence[Array]:
     name, settings = instruction.name, instruction.equation.params
     if name in ELEMENTWISE:
         return _bind(instruction, operands)
+    if name == "reduce_sum" and len(settings["axes"]) == operands[0].ndim == 2:
+        return [total(operands[0])]
     if name in REDUCTIONS:
         axes = tuple(operands[0].ndim - 1 - axis for axis in reversed(settings["axes"]))
         return _bind(instruction, operands, axes=axes)

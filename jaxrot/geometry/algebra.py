@@ -1,10 +1,13 @@
 """Products and inverses, as library calls or as arithmetic that XLA can fuse."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+_MOST_UNROLLED_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ class Algebra:
             row = jnp.where(here, 1, row) * (1 / lax.dynamic_index_in_dim(row, pivot))
             return jnp.where(here[:, None], row, jnp.where(here, 0, work) - column * row)
 
-        return lax.fori_loop(0, len(matrix), sweep, matrix)
+        return lax.fori_loop(
+            0, len(matrix), sweep, matrix, unroll=len(matrix) <= _MOST_UNROLLED_ROWS
+        )
 
 
 def adjoint(matrix: Array) -> Array:
@@ -53,9 +58,16 @@ def squared(values: Array) -> Array:
     return (values * values.conj()).real
 
 
+def total(matrix: Array) -> Array:
+    """The sum of all elements. XLA adds those of a small matrix in one slow chain."""
+    if len(matrix) > _MOST_UNROLLED_ROWS or not matrix.size:
+        return jnp.sum(matrix)
+    return jnp.sum(reduce(lax.add, matrix))
+
+
 def inner(first: Array, second: Array) -> Array:
     """The inner product of two tangent vectors."""
-    return jnp.sum((first.conj() * second).real)
+    return total((first.conj() * second).real)
 
 
 def identity_like(matrix: Array) -> Array:

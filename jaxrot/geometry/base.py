@@ -43,12 +43,20 @@ class Geometry(ABC):
         """The Riemannian gradient."""
 
     @abstractmethod
-    def curvature(self, point: Point, stiffness: Array) -> Array:
-        """Estimate the Hessian's diagonal for a criterion of the squared loadings."""
+    def curvature(self, point: Point, stiffness: Array) -> tuple[Array, Array | None]:
+        """Estimate the negated Hessian for a criterion of the squared loadings.
+
+        Returns the size of its diagonal, and its entries between (i, j) and (j, i) if those
+        are two coordinates.
+        """
 
     @abstractmethod
     def reach(self, lengths: Array) -> Array:
         """How far a unit step in each coordinate moves loadings with these column lengths."""
+
+    @abstractmethod
+    def width(self, squares: Array) -> Array:
+        """The largest turn of any one factor, in a step with these squared coordinates."""
 
     @abstractmethod
     def retract(self, point: Point, step: Array) -> Point:

@@ -32,13 +32,17 @@ class Oblique(Geometry):
             moment = moment - self.algebra.product(phi_gradient + phi_gradient.T, point.phi)
         return self.tangent(moment - point.phi * diagonal(moment)[:, None])
 
-    def curvature(self, point: Point, stiffness: Array) -> Array:
+    def curvature(self, point: Point, stiffness: Array) -> tuple[Array, Array | None]:
         assert point.phi is not None
-        return jnp.abs(stiffness + diagonal(stiffness)[:, None] * (1 - point.phi**2))
+        own = diagonal(stiffness)[:, None] * (1 - point.phi**2)
+        return jnp.abs(stiffness + own), -(own + own.T)
 
     def reach(self, lengths: Array) -> Array:
         # Even a step along an empty column moves phi.
         return jnp.broadcast_to(jnp.maximum(lengths, 0.01)[:, None], lengths.shape * 2)
+
+    def width(self, squares: Array) -> Array:
+        return jnp.sqrt(jnp.max(jnp.maximum(squares.sum(axis=0), squares.sum(axis=1))))
 
     def retract(self, point: Point, step: Array) -> Point:
         assert point.phi is not None

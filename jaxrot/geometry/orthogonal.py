@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from jaxrot.geometry.algebra import adjoint, diagonal, identity_like
+from jaxrot.geometry.algebra import adjoint, diagonal, identity_like, inner
 from jaxrot.geometry.base import Geometry, Point
+from jaxrot.precision import precision
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,27 @@ class Orthogonal(Geometry):
     def gradient(self, point: Point, moment: Array, phi_gradient: Array | None) -> Array:
         return self.tangent(moment)
 
-    def curvature(self, point: Point, stiffness: Array) -> Array:
+    def curvature(self, point: Point, stiffness: Array) -> tuple[Array, Array | None]:
         own = diagonal(stiffness)
         pairs = jnp.abs(stiffness + stiffness.T - own[:, None] - own) / 2
         # The diagonal holds the phases, which such a criterion cannot see.
-        return pairs + identity_like(pairs) * jnp.abs(own)
+        return pairs + identity_like(pairs) * jnp.abs(own), None
 
     def reach(self, lengths: Array) -> Array:
         return jnp.maximum(lengths[:, None], lengths)
 
+    def width(self, squares: Array) -> Array:
+        return jnp.sqrt(jnp.max(squares.sum(axis=0)))
+
     def retract(self, point: Point, step: Array) -> Point:
-        # The Cayley transform (I - E/2)^-1 (I + E/2), less I: short steps then add no rounding.
-        inverse = self.algebra.invert(identity_like(step) - step / 2)
-        change = self.algebra.product(inverse, step)
+        # The Cayley transform (I - E/2)^-1 (I + E/2), less I. Its series to second order is
+        # orthogonal to fourth order, which for a short step is exact.
+        identity = identity_like(step)
+        change = lax.cond(
+            inner(step, step) < precision(step.dtype).epsilon ** 0.5,
+            lambda: step + self.algebra.product(step, step) / 2,
+            lambda: 2 * (self.algebra.invert(identity - step / 2) - identity),
+        )
         return Point(point.rotation + self.algebra.product(point.rotation, change), None)
 
     def collapsed(self, point: Point) -> Array:

@@ -55,7 +55,7 @@ def rotate(
         solver: `"lbfgs"`, `"bfgs"`, `"gradient-projection"`, `"barzilai-borwein"` or an optax
             transformation. The default is L-BFGS, or BFGS for a criterion with kinks.
         tol: The estimated distance from the optimum at which to stop, relative to the largest
-            loading. Default: 1e-8, or 1e-5 in single precision.
+            loading. Default: 3e-8, or 1e-5 in single precision.
         max_steps: The most steps for each start.
         parameters: Keyword arguments for the criterion, as `functools.partial` would bind them.
         per_matrix: Keyword arguments that differ between matrices, with the batch's leading axes.

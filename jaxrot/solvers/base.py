@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from jax import Array
 
 from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.metric import Metric
 
 
 class Move(NamedTuple):
@@ -19,8 +20,7 @@ class Move(NamedTuple):
     gain: Array
     previous_gradient: Array
     gradient: Array
-    curvature: Array  # a positive estimate of the negated Hessian's diagonal
-    scale: Array  # the largest derivative met so far
+    metric: Metric
     gain_at: Callable[[Array], Array]  # what a further step would gain
 
     @property
@@ -33,7 +33,7 @@ class Proposal(NamedTuple):
     """The step to try next, and what the rule has learnt about the end of the climb."""
 
     step: Array
-    softness: Array | float = 1.0  # how far `Move.curvature` may overstate the curvature
+    softness: Array | float = 1.0  # how far `Move.metric` may overstate the curvature
     kick: Array | bool = False  # take this step even if it goes a little downhill
     at_kink: Array | bool = False  # this is a maximum, although the gradient does not vanish
     evaluations: Array | int = 0  # calls of `Move.gain_at`

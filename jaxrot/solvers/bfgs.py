@@ -34,7 +34,7 @@ class BFGS(Solver):
         return _Memory(jnp.eye(len(flat), dtype=flat.dtype), jnp.array(jnp.inf, flat.dtype))
 
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
-        limits = precision(move.scale.dtype)
+        limits = precision(move.metric.scale.dtype)
         step, drop, gradient = map(_flatten, (move.step, move.gradient_drop, move.gradient))
         bend = jnp.sum(step * drop)
         weight = jnp.where(bend > 0, 1 / bend, 0)
@@ -45,13 +45,13 @@ class BFGS(Solver):
 
         # A smooth maximum promises little as well, but its gradient goes on shrinking.
         promise = jnp.sum(direction * gradient)
-        steep = jnp.sum(jnp.abs(gradient)) > 1e3 * limits.epsilon**0.75 * move.scale
-        spent = ~move.first & steep & ~(promise > limits.epsilon * move.scale) | move.stuck
+        steep = jnp.sum(jnp.abs(gradient)) > 1e3 * limits.epsilon**0.75 * move.metric.scale
+        spent = ~move.first & steep & ~(promise > limits.epsilon * move.metric.scale) | move.stuck
         gained = memory.gained + jnp.where(move.first, 0, move.gain)
-        at_kink = spent & (gained <= limits.distinct * move.scale)
+        at_kink = spent & (gained <= limits.distinct * move.metric.scale)
 
         kick = limits.epsilon**0.25
-        fresh = jnp.where(spent, kick, 0.1) / (move.scale + limits.tiny)
+        fresh = jnp.where(spent, kick, 0.1) / (move.metric.scale + limits.tiny)
         restart = spent | move.first
         inverse = jnp.where(restart, fresh * jnp.eye(len(step), dtype=step.dtype), inverse)
         proposed = jnp.where(move.first, fresh * move.gradient, _restore(direction, move.step))

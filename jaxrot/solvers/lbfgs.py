@@ -1,4 +1,4 @@
-"""The default solver: limited-memory BFGS on top of a diagonal estimate of the Hessian."""
+"""The default solver: limited-memory BFGS on top of a cheap model of the Hessian."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,7 +18,7 @@ class _Pair(NamedTuple):
 
 class _Memory(NamedTuple):
     pairs: tuple[_Pair, ...]  # newest first
-    stretch: Array  # the last step's length over what the diagonal estimate predicts
+    stretch: Array  # the last step's length over what the model predicts
     softness: Array  # the same for the flattest direction met lately
 
 
@@ -33,12 +33,12 @@ class LBFGS(Solver):
         return _Memory((_Pair(tangent, tangent, zero),) * (self.memory - 1), zero + 1, zero + 1)
 
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
-        drop, compliance = move.gradient_drop, 1 / move.curvature
+        drop = move.gradient_drop
         bend = inner(move.step, drop)
         concave = (bend > 0) & ~move.stuck
         # Where the criterion curves upwards the last step was too timid.
         timid = jnp.where(move.first | move.stuck, 1, jnp.clip(2 * memory.stretch, 1, 1e3))
-        stretch = jnp.where(concave, bend / inner(drop, compliance * drop), timid)
+        stretch = jnp.where(concave, bend / inner(drop, move.metric.precondition(drop)), timid)
         pairs = (_Pair(move.step, drop, 1 / bend), *memory.pairs)
         pairs = tuple(pair._replace(weight=jnp.where(concave, pair.weight, 0)) for pair in pairs)
 
@@ -46,9 +46,9 @@ class LBFGS(Solver):
         for pair in pairs:
             shares.append(pair.weight * inner(pair.step, direction))
             direction = direction - shares[-1] * pair.drop
-        direction = stretch * compliance * direction
+        direction = stretch * move.metric.precondition(direction)
         for pair, share in zip(pairs[::-1], shares[::-1], strict=True):
             direction = direction + (share - pair.weight * inner(pair.drop, direction)) * pair.step
-        seen = inner(move.step, move.curvature * move.step) / bend
+        seen = inner(move.step, move.metric.curvature * move.step) / bend
         softness = jnp.clip(jnp.where(concave, seen, 1), jnp.maximum(0.9 * memory.softness, 1), 1e4)
         return _Memory(pairs[:-1], stretch, softness), Proposal(direction, softness)

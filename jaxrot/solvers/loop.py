@@ -7,11 +7,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrot.geometry import Point
-from jaxrot.geometry.algebra import generic, inner, squared
+from jaxrot.geometry.algebra import generic, inner, squared, total
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Solver
 from jaxrot.solvers.line_search import Bracket
-from jaxrot.solvers.objective import Evaluation, Metric, Objective
+from jaxrot.solvers.metric import Metric, measure
+from jaxrot.solvers.objective import Evaluation, Objective
 from jaxrot.status import Status
 from jaxrot.trees import choose, put
 
@@ -19,12 +20,11 @@ RUNNING = -1
 _LONGEST_STEP = 0.6  # radians, for any one factor
 # Gradients keep every symmetry of the start and so end on saddles; the first step is nudged.
 _NUDGE = 0.01
-_SETTLED = 0.02  # steps shorter than this leave the metric as it is
-_PATIENCE = 50  # trips to spend with a gradient that is mere rounding
+_PATIENCE = 50  # steps to spend with a gradient that is mere rounding
 
 
 class History(NamedTuple):
-    """One entry for the start and for each accepted step; NaN after the last."""
+    """One entry for the start and one for each step; NaN after the last."""
 
     value: Array
     gradient_norm: Array
@@ -44,21 +44,26 @@ class Run(NamedTuple):
     history: History | None
 
 
+class Leg(NamedTuple):
+    """The line search under way."""
+
+    direction: Array
+    width: Array  # its largest turn of any one factor
+    bracket: Bracket
+    slack: Array  # what the step may lose
+    kick: Array  # the step need not go uphill
+
+
 class State(NamedTuple):
     run: Run
-    gradient: Array  # over `unit`, which keeps its products clear of underflow
+    unit: Array  # derivatives are divided by it, which keeps their products in range
+    gradient: Array
     metric: Metric
-    unit: Array
-    direction: Array
-    bracket: Bracket
-    longest: Array  # the largest admissible multiple of `direction`
-    slack: Array  # what the next step may lose
+    leg: Leg
     memory: Any
-    kick: Array
     idle: Array
     stalls: Array
-    start_value: Array
-    start_stationary: Array
+    start_value: Array  # NaN unless the start is stationary
 
 
 @dataclass(frozen=True)
@@ -76,143 +81,128 @@ class Climb:
 
     def begin(self, start: Point) -> State:
         tangent = jnp.zeros_like(start.rotation)
-        zero, count = jnp.zeros((), tangent.real.dtype), jnp.int32(0)
+        real, zero, count = tangent.real, jnp.zeros((), tangent.real.dtype), jnp.int32(0)
         blank = jnp.full(self.history_length, jnp.nan, zero.dtype)
         history = History(blank, blank, blank, blank) if self.history_length else None
+        coupled = (
+            self.objective.even and self.objective.geometry.curvature(start, real)[1] is not None
+        )
         return State(
             run=Run(start, zero, zero, count + RUNNING, count - 1, count, history),
-            gradient=tangent,
-            metric=Metric(tangent.real, tangent.real),
             unit=zero,
-            direction=tangent,
-            bracket=Bracket.open(zero),
-            longest=zero,
-            slack=zero,
+            gradient=tangent,
+            metric=Metric(zero, real, real, real if coupled else None, real, real, zero),
+            leg=Leg(tangent, zero, Bracket.open(zero), zero, jnp.array(False)),
             memory=self.solver.init(tangent),
-            kick=jnp.array(False),
             idle=count,
             stalls=count,
             start_value=zero,
-            start_stationary=jnp.array(False),
         )
 
     def advance(self, state: State) -> State:
-        """Evaluate the step on trial (none on the first trip), and accept or shorten it."""
-        run, limits = state.run, precision(state.unit.dtype)
-        first = run.steps < 0
-        step = state.bracket.length * state.direction
-        point = self.objective.geometry.retract(run.point, step)
-        refresh = (run.steps < 1) | (
-            state.bracket.length * _LONGEST_STEP > _SETTLED * state.longest
-        )
-        trial = self.objective.evaluate(point, state.metric, refresh)
+        """Evaluate the step on trial (none on the first trip), and accept it or try another."""
+        run, leg, limits = state.run, state.leg, precision(state.unit.dtype)
+        first, step = run.steps < 0, leg.bracket.length * leg.direction
+        trial = self.objective.evaluate(self.objective.geometry.retract(run.point, step))
 
-        usable = (trial.size > limits.tiny) & (trial.size < jnp.inf)
-        unit = jnp.where(first, jnp.where(usable, trial.size, 1), state.unit)
-        gradient = trial.gradient / unit
         # A start on a singularity of the gradient can still be left by the nudge.
-        gradient = jnp.where(first & ~usable, 0, gradient)
-        gain = (trial.value - run.value) / unit
-        blur = (limits.blur * run.scale + 16 * limits.epsilon * jnp.abs(run.value)) / unit
+        singular = first & ~((trial.size > limits.tiny) & (trial.size < jnp.inf))
+        unit = jnp.where(first, jnp.where(singular, 1, trial.size), state.unit)
+        per_unit = 1 / unit
+        gradient = jnp.where(singular, 0, trial.gradient * per_unit)
+        gain = (trial.value - run.value) * per_unit
+        blur = (limits.blur * run.scale + 16 * limits.epsilon * jnp.abs(run.value)) * per_unit
         slopes = inner(state.gradient, step), inner(gradient, step)
         accept, bracket = self.solver.line_search.judge(
-            state.bracket, gain + state.slack, blur, slopes, state.longest
+            leg.bracket, gain + leg.slack, blur, slopes, _LONGEST_STEP / leg.width
         )
         finite = jnp.isfinite(slopes[1]) & ~jnp.isnan(gain)
-        accept |= first | state.kick & finite & (gain + state.slack >= 0)
+        accept |= first | leg.kick & finite & (gain + leg.slack >= 0)
         stuck = ~accept & bracket.exhausted
-        failure = jnp.where(run.steps == 0, Status.NOT_FINITE, Status.STALLED)
 
         # Only a rejected trial keeps this status.
+        failure = jnp.where(run.steps == 0, Status.NOT_FINITE, Status.STALLED)
         status = jnp.where(stuck, failure, RUNNING).astype(jnp.int32)
         run = run._replace(evaluations=run.evaluations + 1, status=status)
-        state = state._replace(run=run, unit=unit, bracket=bracket)
-        trial = trial._replace(gradient=gradient)
+        state = state._replace(run=run, unit=unit)
         return lax.cond(
-            accept | stuck & finite & (jnp.abs(gain) < _NUDGE * run.scale / unit),
-            lambda: self._accept(state, point, trial, step, gain, stuck),
-            lambda: state,
+            accept | stuck & finite & (jnp.abs(gain) < _NUDGE * state.metric.scale),
+            lambda: self._accept(state, trial, gradient, step, gain, stuck),
+            lambda: state._replace(leg=leg._replace(bracket=bracket)),
         )
 
     def end(self, state: State, start: Point) -> Run:
         """A stationary start comes back untouched if leaving it led to nothing better."""
         run = state.run
-        margin = precision(run.value.dtype).blur * run.scale
-        stay = state.start_stationary & (run.value <= state.start_value + margin)
+        stay = run.value <= state.start_value + precision(run.value.dtype).blur * run.scale
         back = run._replace(point=start, value=state.start_value, status=jnp.int32(0))
         return choose(stay, back, run)
 
     def _accept(
-        self, state: State, point: Point, trial: Evaluation, step: Array, gain: Array, stuck: Array
+        self,
+        state: State,
+        here: Evaluation,
+        gradient: Array,
+        step: Array,
+        gain: Array,
+        stuck: Array,
     ) -> State:
-        objective, run, unit, gradient = self.objective, state.run, state.unit, trial.gradient
-        limits, geometry = precision(unit.dtype), objective.geometry
-        first, steepness = run.steps < 0, jnp.abs(gradient)
-
-        # At a perfect fit all first derivatives vanish, so the first secant counts too.
-        secant = jnp.sum(jnp.abs(gradient - state.gradient)) / jnp.sum(jnp.abs(step) + limits.tiny)
-        scale = jnp.maximum(run.scale, jnp.where(trial.size < jnp.inf, trial.size, 0)) / unit
-        scale = jnp.maximum(scale, jnp.where(run.steps == 0, secant, 0))
-        reach = trial.metric.reach
-        curvature = trial.metric.curvature / unit if objective.even else scale * reach**2
-        curvature = jnp.fmax(curvature, 4 * steepness) + (limits.epsilon**1.5 * scale + limits.tiny)
+        geometry, run, unit = self.objective.geometry, state.run, state.unit
+        limits, first = precision(unit.dtype), run.steps < 0
+        metric = self._metric(state, here, gradient, step)
 
         def gain_at(further: Array) -> Array:
-            there = geometry.retract(point, geometry.tangent(further))
-            return (objective.value(there) - trial.value) / unit
+            there = geometry.retract(here.point, geometry.tangent(further))
+            return (self.objective.value(there) - here.value) / unit
 
-        move = Move(first, stuck, step, gain, state.gradient, gradient, curvature, scale, gain_at)
+        move = Move(first, stuck, step, gain, state.gradient, gradient, metric, gain_at)
         memory, proposal = self.solver.propose(state.memory, move)
         direction = geometry.tangent(proposal.step + jnp.where(first, _NUDGE * generic(step), 0))
-        squares = squared(direction)
-        widest = jnp.sqrt(jnp.max(jnp.maximum(squares.sum(axis=0), squares.sum(axis=1))))
-        longest = _LONGEST_STEP / (widest + limits.tiny)
+        width = geometry.width(squared(direction)) + limits.tiny
+        kick = first | proposal.kick
+        forgiven = self.solver.line_search.forgiveness * jnp.maximum(state.leg.slack + gain, 0)
+        slack = jnp.where(kick, _NUDGE * metric.scale, forgiven)
+        leg = Leg(
+            direction, width, Bracket.open(jnp.minimum(_LONGEST_STEP / width, 1)), slack, kick
+        )
 
-        # The Newton step that remains, as a change in the loadings relative to the largest.
-        excess = (steepness - trial.rounding / unit) * reach
-        allowed = self.tolerance / proposal.softness * jnp.minimum(curvature, scale)
-        stationary = jnp.sum(jnp.where(excess <= allowed, 0, jnp.ones_like(excess))) == 0
-        quiet = jnp.sum(steepness) <= 64 * limits.epsilon * scale
+        stationary = metric.admits(gradient, self.tolerance / proposal.softness)
+        quiet = total(jnp.abs(gradient)) <= 64 * limits.epsilon * metric.scale
         idle = jnp.where(quiet & ~first, state.idle + 1, 0)
+        stalls = state.stalls + (stuck & ~kick)
         converged = stationary | (idle > _PATIENCE) | quiet & stuck | proposal.at_kink
-        kick, stalls = first | proposal.kick, state.stalls + (stuck & ~jnp.asarray(proposal.kick))
         status = jnp.where(run.steps + 1 >= self.max_steps, Status.MAX_STEPS, RUNNING)
         status = jnp.where(stalls > 2, Status.STALLED, status)
         status = jnp.where(converged & ~first, Status.CONVERGED, status)
-        status = jnp.where(geometry.collapsed(point), Status.COLLAPSED, status)
-        status = jnp.where(jnp.isnan(trial.value), Status.NOT_FINITE, status)
+        status = jnp.where(geometry.collapsed(here.point), Status.COLLAPSED, status)
+        status = jnp.where(jnp.isnan(here.value), Status.NOT_FINITE, status).astype(jnp.int32)
 
-        evaluations = run.evaluations + proposal.evaluations
-        history = run.history
-        if history is not None:
+        steps, evaluations, history = run.steps + 1, run.evaluations + proposal.evaluations, None
+        if run.history is not None:
             norms = jnp.linalg.norm(gradient) * unit, jnp.linalg.norm(step)
-            entry = History(trial.value, *norms, evaluations.astype(unit.dtype))
-            history = put(history, run.steps + 1, entry)
-        forgiven = self.solver.line_search.forgiveness * jnp.maximum(state.slack + gain, 0)
-        return State(
-            run=Run(
-                point,
-                trial.value,
-                scale * unit,
-                status.astype(jnp.int32),
-                run.steps + 1,
-                evaluations,
-                history,
-            ),
-            gradient=gradient,
-            metric=trial.metric,
-            unit=unit,
-            direction=direction,
-            bracket=Bracket.open(jnp.minimum(longest, 1)),
-            longest=longest,
-            slack=jnp.where(kick, _NUDGE * scale, forgiven),
-            memory=memory,
-            kick=kick,
-            idle=idle,
-            stalls=stalls,
-            start_value=jnp.where(first, trial.value, state.start_value),
-            start_stationary=jnp.where(first, stationary, state.start_stationary),
+            history = put(
+                run.history, steps, History(here.value, *norms, evaluations.astype(unit.dtype))
+            )
+        run = Run(here.point, here.value, metric.scale * unit, status, steps, evaluations, history)
+        start_value = jnp.where(
+            first, jnp.where(stationary, here.value, jnp.nan), state.start_value
         )
+        return State(run, unit, gradient, metric, leg, memory, idle, stalls, start_value)
+
+    def _metric(self, state: State, here: Evaluation, gradient: Array, step: Array) -> Metric:
+        """Measuring costs a third product, so it stops once the steps are short."""
+
+        def fresh() -> Metric:
+            size = jnp.where(here.size < jnp.inf, here.size / state.unit, 0)
+            # At a perfect fit all first derivatives vanish, so the first secant counts too.
+            secant = total(jnp.abs(gradient - state.gradient)) / total(jnp.abs(step))
+            size = jnp.fmax(size, jnp.where(state.run.steps == 0, secant, 0))
+            scale = jnp.maximum(state.metric.scale, size)
+            return measure(self.objective, here, gradient, state.unit, scale)
+
+        moved = state.leg.bracket.length * state.leg.width
+        stale = (state.run.steps < 1) | (moved > state.metric.valid_for)
+        return lax.cond(stale, fresh, lambda: state.metric)
 
 
 def running(state: State) -> Array:

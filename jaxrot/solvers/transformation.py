@@ -29,7 +29,7 @@ class Transformation(Solver):
 
     def propose(self, memory: tuple[Array, Any], move: Move) -> tuple[Any, Proposal]:
         position, state = memory[0] + move.step, memory[1]
-        scale = jnp.where(move.scale > 0, move.scale, 1)
+        scale = jnp.where(move.metric.scale > 0, move.metric.scale, 1)
         gradient = -move.gradient / scale
         # The loss is measured from one, not zero: line searches allow a relative error in it.
         step, state = optax.with_extra_args_support(self.transformation).update(

@@ -1,0 +1,29 @@
+"""Sums of logarithms with one logarithm each.
+
+XLA's CPU back end calls the C library for every double-precision logarithm, which is half
+the cost of geomin and of criteria like it.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+MOST_TERMS = 1000  # their fractions, each below two, must multiply to less than 2^1024
+
+
+@jax.custom_jvp
+def summed_logarithms(values: Array) -> Array:
+    """`log(values).sum(axis=0)`: the exponents add and the fractions multiply."""
+    bits = lax.bitcast_convert_type(values, np.int64)
+    exponents = (bits >> 52) - 1023
+    fractions = lax.bitcast_convert_type(bits - (exponents << 52), np.float64)
+    # Zero, infinity, NaN and negative numbers pass their logarithm on as the exponent.
+    special = jnp.where(values == 0, -jnp.inf, jnp.where(values > 0, jnp.inf, jnp.nan))
+    powers = jnp.where((values > 0) & (values < jnp.inf), exponents.astype(np.int32), special)
+    return jnp.log(jnp.prod(fractions, axis=0)) + math.log(2) * jnp.sum(powers, axis=0)
+
+
+summed_logarithms.defjvps(lambda tangent, result, values: jnp.sum(tangent / values, axis=0))
