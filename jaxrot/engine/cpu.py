@@ -59,6 +59,8 @@ def run(plan: Plan, shared: Shared, batch: Batch, collector: Collector) -> None:
 
 def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, count: Array) -> Outcome:
     def loop(shared: Shared, problems: Problem, count: Array) -> Outcome:
+        if len(problems.valid) == 1:
+            return take(solve(plan, shared, take(problems, 0)), None)
         one = jax.jit(partial(solve, plan))  # traced once for the two uses
         blank = zeros(one.eval_shape(shared, take(problems, 0)), len(problems.valid))
         return lax.fori_loop(

@@ -35,7 +35,6 @@ _FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
     while""".split()  # noqa: SIM905
 )
 _MOST_FUSED_COLUMNS, _MOST_FUSED_WORK = 16, 60_000
-_MOST_SWEPT_COLUMNS = 12
 
 
 def compile_for_cpu(
@@ -47,8 +46,7 @@ def compile_for_cpu(
     small = columns <= _MOST_FUSED_COLUMNS and rows * columns**2 <= _MOST_FUSED_WORK
     if small and _FUSABLE.issuperset(names):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
-            return _compile_fused(function, replace(plan, algebra=Algebra(True, True)), arguments)
-    plan = replace(plan, algebra=Algebra(fuse_inverses=columns <= _MOST_SWEPT_COLUMNS))
+            return _compile_fused(function, replace(plan, algebra=Algebra(fused=True)), arguments)
     ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
     return ordinary.lower(*arguments).compile()
 

@@ -1,4 +1,7 @@
-"""Products and inverses, as library calls or as arithmetic that XLA can fuse."""
+"""Products and inverses, in the form that is fastest for their size.
+
+None calls LAPACK: its idle threads spin and halve the speed of the products that follow.
+"""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -14,27 +17,43 @@ _MOST_UNROLLED_ROWS = 6
 class Algebra:
     """For small matrices, calling a library costs more than the arithmetic it does."""
 
-    fuse_products: bool = False
-    fuse_inverses: bool = False
+    fused: bool = False
 
     def product(self, left: Array, right: Array) -> Array:
-        if self.fuse_products:
+        if self.fused:
             return jnp.sum(left.T[:, :, None] * right[:, None, :], axis=0)
-        return jnp.matmul(left, right, precision="highest")
+        # The barrier keeps a transpose out of the product, where it would rule out the fast kernel.
+        return jnp.matmul(lax.optimization_barrier(left), right, precision="highest")
 
     def cross(self, left: Array, right: Array) -> Array:
         """`left @ right.T` for a few long rows."""
-        if not self.fuse_products:
+        if not self.fused:
             return self.product(left, right.T)
         # One reduction with several results loads each element of `right` once for all of them.
         terms = [row * right for row in left]
         zeros = [jnp.zeros((), terms[0].dtype)] * len(terms)
         return jnp.stack(lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), (1,)))
 
+    def invert_step(self, step: Array) -> Array:
+        """The inverse of I + step. It may be NaN for a step that is far too long."""
+        identity = identity_like(step)
+        if self.fused:
+            return self.invert(identity + step)
+
+        # (I - E)(I + E^2)(I + E^4)... needs the fewer products the shorter the step.
+        def double(carried: tuple[Array, Array]) -> tuple[Array, Array]:
+            power = self.product(carried[1], carried[1])
+            return carried[0] + self.product(carried[0], power), power
+
+        def unfinished(carried: tuple[Array, Array]) -> Array:
+            size = inner(carried[1], carried[1])
+            return (size > jnp.finfo(size.dtype).eps) & (size < 1e4)
+
+        inverse, power = lax.while_loop(unfinished, double, (identity - step, step))
+        return jnp.where(inner(power, power) < 1, inverse, jnp.nan)
+
     def invert(self, matrix: Array) -> Array:
         """Invert a matrix that needs no pivoting: positive definite, or I + E for a short step."""
-        if not self.fuse_inverses:
-            return jnp.linalg.inv(matrix)
         index = jnp.arange(len(matrix))
 
         def sweep(pivot: Array, work: Array) -> Array:

@@ -47,7 +47,7 @@ class Oblique(Geometry):
     def retract(self, point: Point, step: Array) -> Point:
         assert point.phi is not None
         product = self.algebra.product
-        inverse = self.algebra.invert(identity_like(step) + step)
+        inverse = self.algebra.invert_step(step)
         phi = product(product(inverse, point.phi), inverse.T)
         return self.with_unit_variances(point.rotation + product(point.rotation, step), phi)
 

@@ -42,11 +42,10 @@ class Orthogonal(Geometry):
     def retract(self, point: Point, step: Array) -> Point:
         # The Cayley transform (I - E/2)^-1 (I + E/2), less I. Its series to second order is
         # orthogonal to fourth order, which for a short step is exact.
-        identity = identity_like(step)
         change = lax.cond(
             inner(step, step) < precision(step.dtype).epsilon ** 0.5,
             lambda: step + self.algebra.product(step, step) / 2,
-            lambda: 2 * (self.algebra.invert(identity - step / 2) - identity),
+            lambda: 2 * (self.algebra.invert_step(-step / 2) - identity_like(step)),
         )
         return Point(point.rotation + self.algebra.product(point.rotation, change), None)
 

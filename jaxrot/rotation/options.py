@@ -50,8 +50,11 @@ def is_oblique(oblique: Any, choice: Choice, dtype: np.dtype) -> bool:
 def solver(given: Any, choice: Choice, program: Program) -> Solver:
     if given is None:
         kinked = has_kinks(program) if choice.traits.kinked is None else choice.traits.kinked
-        small = program.arguments[0].shape[1] <= _MOST_BFGS_COLUMNS
-        return BFGS() if kinked and small else LBFGS()
+        rows, columns = program.arguments[0].shape
+        if kinked and columns <= _MOST_BFGS_COLUMNS:
+            return BFGS()
+        # A longer memory saves a tenth of the evaluations, which pays once they are dear.
+        return LBFGS(memory=5) if rows * columns**2 > 200_000 else LBFGS()
     if isinstance(given, str):
         return look_up("solver", given, SOLVERS)
     if isinstance(given, Solver):

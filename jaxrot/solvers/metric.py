@@ -5,10 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrot.geometry.algebra import diagonal, squared, total
+from jaxrot.geometry.algebra import Algebra, diagonal, squared, total
 from jaxrot.precision import precision
 from jaxrot.solvers.objective import Evaluation, Objective
 
+_LARGE = 100_000  # loadings
 _SETTLED = 0.1  # the model is kept until a step changes the weakest column by this share
 
 
@@ -39,12 +40,11 @@ def measure(
 ) -> Metric:
     """All in multiples of `unit`, as `gradient` and `scale` already are."""
     geometry, limits = objective.geometry, precision(unit.dtype)
-    squares = squared(here.loadings)
-    totals = jnp.sum(squares, axis=1)
-    reach = geometry.reach(jnp.sqrt(totals / (jnp.max(totals) + limits.tiny)))
+    totals = jnp.sum(squared(here.loadings), axis=1)
+    largest = jnp.max(totals) + limits.tiny
+    reach = geometry.reach(jnp.sqrt(totals / largest))
     if objective.even:
-        weights = (here.slopes * here.loadings.conj()).real / (squares + limits.tiny)
-        stiffness = geometry.algebra.cross(squares, weights) * (1 / unit)
+        stiffness = _stiffness(geometry.algebra, here, unit, largest)
         curvature, coupling = geometry.curvature(here.point, stiffness)
     else:
         curvature, coupling = scale * reach**2, None  # as if fitting a target
@@ -70,3 +70,16 @@ def measure(
         rounding=4 * limits.epsilon * (own[:, None] + own),
         valid_for=_SETTLED * jnp.min(diagonal(reach)),
     )
+
+
+def _stiffness(algebra: Algebra, here: Evaluation, unit: Array, largest: Array) -> Array:
+    """(L*L)'(G/L) over `unit`. It is only a model, so a large one is made in single precision."""
+    dtype = here.loadings.dtype
+    if here.loadings.size > _LARGE:
+        dtype = jnp.dtype(jnp.complex64 if jnp.iscomplexobj(here.loadings) else jnp.float32)
+    length = jnp.sqrt(largest)
+    loadings = (here.loadings * (1 / length)).astype(dtype)
+    slopes = (here.slopes * (length / unit)).astype(dtype)
+    squares = squared(loadings)
+    weights = (slopes * loadings.conj()).real / (squares + precision(dtype).tiny)
+    return algebra.cross(squares, weights).astype(unit.dtype)
