@@ -7,15 +7,25 @@ from jaxrot.status import RotationWarning, Status
 
 if TYPE_CHECKING:
     from jaxrot import criteria, solvers
+    from jaxrot.rotation.check import check_criterion
     from jaxrot.rotation.front import rotate
     from jaxrot.rotation.result import Rotation
 
 __version__ = "0.1.0"
-__all__ = ["Rotation", "RotationWarning", "Status", "criteria", "rotate", "solvers"]
+__all__ = [
+    "Rotation",
+    "RotationWarning",
+    "Status",
+    "check_criterion",
+    "criteria",
+    "rotate",
+    "solvers",
+]
 
 # JAX takes most of a second to import, which `jaxrot --help` should not wait for.
 _HOMES = {
     "Rotation": "rotation.result",
+    "check_criterion": "rotation.check",
     "rotate": "rotation.front",
 }
 
