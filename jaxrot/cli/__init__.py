@@ -1,0 +1,1 @@
+"""The `jaxrot` command. Only `arguments` is imported before a command is known."""

@@ -1,6 +1,7 @@
 """Accept the arrays that users bring, or say what is wrong with them."""
 
 import sys
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -45,6 +46,19 @@ def numeric(value: Any, what: str, labels: Labels | None = None) -> Any:
         found = "text" if array.dtype.kind in "US" else type(value).__name__
         raise TypeError(f"{what} must hold numbers, not {found}")
     return array
+
+
+def matched_options(options: dict[str, Any], labels: Labels | None) -> dict[str, Any]:
+    """Options of `rotate` in the row order of `labels`, for a call on an unlabelled stack."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, partial):
+            return partial(value.func, *value.args, **matched_options(value.keywords, labels))
+        if isinstance(value, dict):
+            return matched_options(value, labels)
+        return numeric(value, "an option", labels) if is_pandas(value) else value
+
+    return {name: value if name == "init" else plain(value) for name, value in options.items()}
 
 
 def _holds_tracer(value: Any) -> bool:

@@ -4,12 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxrot.engine.replay import replay
 from jaxrot.rotation import arrays
-from jaxrot.rotation.criterion import choose_criterion, stage
+from jaxrot.rotation.evaluate import evaluator
 
 _CONSEQUENCES = {
     "finite": "it is NaN or infinite at some rotations; guard logarithms, roots and divisions",
@@ -69,21 +67,11 @@ def check_criterion(
     if matrix.ndim != 2:
         raise ValueError(f"check_criterion takes one matrix, not an array of shape {matrix.shape}")
     matrix, columns = matrix.astype(np.result_type(matrix, np.float64)), matrix.shape[1]
-    choice = choose_criterion(criterion, parameters or {}, {}, arrays.labels_of(given))
+    evaluate = evaluator(criterion, parameters, matrix, arrays.labels_of(given))
     turned = matrix @ np.linalg.qr(generator.normal(size=(8, columns, columns)))[0]
 
-    with jax.enable_x64(True):
-        (program, *_), (constants, *_) = stage(choice, matrix.shape, matrix.dtype, ())
-        assert constants is not None
-        identity = np.eye(columns, dtype=matrix.dtype)
-        both = jax.value_and_grad(lambda each: replay(program, constants, each.T, identity))
-        compiled = jax.jit(jax.vmap(both))
-
-        def evaluate(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return jax.device_get(compiled(stack))
-
-        with np.errstate(all="ignore"):
-            return _probe(evaluate, turned, generator.normal(size=turned.shape))
+    with np.errstate(all="ignore"):
+        return _probe(evaluate, turned, generator.normal(size=turned.shape))
 
 
 def _probe(evaluate: Callable[..., Any], turned: np.ndarray, noise: np.ndarray) -> CriterionReport:

@@ -15,7 +15,7 @@ class Move(NamedTuple):
     """The step just accepted. Derivatives are scaled to be of order one at the start."""
 
     first: Array  # this is the start: there was no step
-    stuck: Array  # the line search found nothing, so the step is negligible
+    stuck: Array  # the line search gave up, and this is its last trial
     step: Array
     gain: Array
     previous_gradient: Array

@@ -15,6 +15,7 @@ from jaxrot.solvers.line_search import LineSearch
 class _Memory(NamedTuple):
     inverse: Array  # of the Hessian
     gained: Array  # since the last kick; infinite before the first
+    barren: Array  # steps since then that gained nothing
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class BFGS(Solver):
 
     def init(self, tangent: Array) -> _Memory:
         flat = _flatten(tangent)
-        return _Memory(jnp.eye(len(flat), dtype=flat.dtype), jnp.array(jnp.inf, flat.dtype))
+        return _Memory(
+            jnp.eye(len(flat), dtype=flat.dtype), jnp.array(jnp.inf, flat.dtype), jnp.int32(0)
+        )
 
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
         limits = precision(move.metric.scale.dtype)
@@ -43,20 +46,24 @@ class BFGS(Solver):
         inverse = memory.inverse + change[:, None] * step + step[:, None] * change
         direction = jnp.sum(inverse * gradient, axis=1)
 
-        # A smooth maximum promises little as well, but its gradient goes on shrinking.
-        promise = jnp.sum(direction * gradient)
-        steep = jnp.sum(jnp.abs(gradient)) > 1e3 * limits.epsilon**0.75 * move.metric.scale
-        spent = ~move.first & steep & ~(promise > limits.epsilon * move.metric.scale) | move.stuck
+        # Steps gain nothing at a smooth maximum either, but there the gradient shrinks too.
+        kick, scale = limits.epsilon**0.25, move.metric.scale
+        barren = (move.gain <= 16 * limits.epsilon * scale) & (
+            jnp.abs(gradient).sum() > kick * scale
+        )
+        barren = memory.barren + barren
+        spent = (
+            (barren > 3 + 2 * len(move.step)) | move.stuck | ~(jnp.sum(direction * gradient) >= 0)
+        )
         gained = memory.gained + jnp.where(move.first, 0, move.gain)
-        at_kink = spent & (gained <= limits.distinct * move.metric.scale)
+        at_kink = spent & (gained <= limits.distinct * scale)
 
-        kick = limits.epsilon**0.25
-        fresh = jnp.where(spent, kick, 0.1) / (move.metric.scale + limits.tiny)
+        fresh = jnp.where(spent, kick, 0.1) / (scale + limits.tiny)
         restart = spent | move.first
         inverse = jnp.where(restart, fresh * jnp.eye(len(step), dtype=step.dtype), inverse)
         proposed = jnp.where(move.first, fresh * move.gradient, _restore(direction, move.step))
         proposed = jnp.where(spent, kick * generic(move.step), proposed)
-        memory = _Memory(inverse, jnp.where(spent, 0, gained))
+        memory = _Memory(inverse, jnp.where(spent, 0, gained), jnp.where(spent, 0, barren))
         return memory, Proposal(proposed, softness=10.0, kick=spent, at_kink=at_kink)
 
 

@@ -52,7 +52,6 @@ class LineSearch:
             enough &= gain >= self.sufficient * before
         if self.flatten is not None:
             steep = enough & (after > self.flatten * before) & (bracket.length < longest)
-            steep &= bracket.trials < _MAX_TRIALS // 2
             short = jnp.where(steep, bracket.length, bracket.short)
             long = jnp.where(enough, bracket.long, bracket.length)
             length = jnp.where(long < jnp.inf, (short + long) / 2, jnp.minimum(4 * short, longest))

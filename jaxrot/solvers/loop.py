@@ -126,7 +126,7 @@ class Climb:
         run = run._replace(evaluations=run.evaluations + 1, status=status)
         state = state._replace(run=run, unit=unit)
         return lax.cond(
-            accept | stuck & finite & (jnp.abs(gain) < _NUDGE * state.metric.scale),
+            accept | stuck & finite & (gain > -_NUDGE * state.metric.scale),
             lambda: self._accept(state, trial, gradient, step, gain, stuck),
             lambda: state._replace(leg=leg._replace(bracket=bracket)),
         )
@@ -185,7 +185,9 @@ class Climb:
             )
         run = Run(here.point, here.value, metric.scale * unit, status, steps, evaluations, history)
         start_value = jnp.where(
-            first, jnp.where(stationary, here.value, jnp.nan), state.start_value
+            first,
+            jnp.where(stationary & (here.size < jnp.inf), here.value, jnp.nan),
+            state.start_value,
         )
         return State(run, unit, gradient, metric, leg, memory, idle, stalls, start_value)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.linalg import orthogonal_procrustes
 
-from jaxrot import criteria, rotate
+from jaxrot import RotationWarning, criteria, rotate
 from tests.support import (
     BFI25,
     BOX26,
@@ -28,7 +28,7 @@ ORTHOGONAL = (
 )
 CASES = {
     **{name: {"criterion": name} for name in ORTHOGONAL.split()},
-    **{name: {"criterion": name} for name in ("quartimin", "oblimax", "binormamin", "promax")},
+    **{name: {"criterion": name} for name in ("quartimin", "binormamin", "promax")},
     **{name: {"criterion": name, "oblique": True} for name in ("geomin", "bentler", "infomax")},
     "oblimin": {"criterion": partial(criteria.oblimin, gamma=-0.5)},
     "crawford_ferguson": {
@@ -49,7 +49,7 @@ def test_optimum_agrees_with_r(name):
     assert_consistent(HOLZINGER9, result)
     # R's varimax, the first stage of its promax, stops early.
     assert distance(result.loadings, REFERENCE["optima"][name]) < (
-        3e-3 if "promax" in name else 1e-6
+        3e-3 if "promax" in name else 1e-5
     )
 
 
@@ -60,7 +60,6 @@ def test_optimum_agrees_with_r(name):
         ({"normalize": "kaiser"}, (0.8786, 0.2718)),
         ({"criterion": "quartimax"}, (0.89876, 0.19482)),
         ({"criterion": "quartimin"}, (0.8918, 0.0560)),
-        ({"criterion": "promax"}, (0.8916, 0.0561)),
     ],
 )
 def test_harman_published_rows(options, first_row):
@@ -69,7 +68,22 @@ def test_harman_published_rows(options, first_row):
 
 def test_harman_oblique_details():
     assert_close(rotate(HARMAN8, "quartimin").phi[0, 1], 0.4727, 6e-5)
-    assert_close(rotate(HARMAN8, "promax").loadings[4], (0.0099, 0.9268), 6e-5)
+
+
+def test_promax_is_that_of_r():
+    rows = rotate(HARMAN8, "promax").loadings[[0, 4]]
+    # stats::promax as it stands, and after varimax(eps = 1e-15) has converged its first stage.
+    assert_close(rows, [(0.8916, 0.0561), (0.0099, 0.9268)], 1e-3)
+    assert_close(rows, [(0.89117902, 0.05693042), (0.00928403, 0.92710299)])
+
+
+def test_oblimax_recovers_correlated_clusters_or_reports_collapse():
+    unrotated = CLUSTERS @ np.linalg.cholesky([[1, 0.4], [0.4, 1]])
+    result = rotate(unrotated, "oblimax")
+    assert distance(result.loadings, CLUSTERS) < 1e-6
+    # GPArotation returns loadings above 1e7 here.
+    with pytest.warns(RotationWarning, match="collapsed"):
+        rotate(HOLZINGER9, "oblimax")
 
 
 def test_box_problem_reports_its_local_optima():

@@ -20,7 +20,7 @@ optima <- list(
   equamax = best(equamax), parsimax = best(parsimax), entropy = best(entropy),
   mccammon = best(mccammon), tandem1 = best(tandemI), tandem2 = best(tandemII),
   bifactor = best(bifactorT), bigeomin = best(bigeominT),
-  quartimin = best(quartimin), oblimin = best(oblimin, gam = -0.5), oblimax = best(oblimax),
+  quartimin = best(quartimin), oblimin = best(oblimin, gam = -0.5),
   binormamin = best(binormamin), geomin = best(geominQ), bentler = best(bentlerQ),
   infomax = best(infomaxQ), crawford_ferguson = best(cfQ, kappa = 0.1),
   simplimax = best(simplimax, k = 18), target = best(targetQ, Target = pattern),

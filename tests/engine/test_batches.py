@@ -83,11 +83,11 @@ def test_a_batch_keeps_optima_only_when_asked():
 
 
 def test_starts_shared_among_threads_give_the_sequential_result(monkeypatch):
-    matrix = np.random.default_rng(0).normal(size=(200, 18))
+    matrix = np.random.default_rng(0).normal(size=(200, 18)) / 4
     monkeypatch.setattr(cpu, "workers", lambda: 3)
-    shared = rotate(matrix)
+    shared = rotate(matrix, "geomin")
     monkeypatch.setattr(cpu, "workers", lambda: 1)
-    sequential = rotate(matrix)
+    sequential = rotate(matrix, "geomin")
     assert shared.n_optima > 1
     assert (shared.n_starts, shared.hits) == (sequential.n_starts, sequential.hits)
     assert_close(shared.loadings, sequential.loadings)

@@ -96,7 +96,7 @@ def test_the_orientation_of_the_input_does_not_matter(normalize):
     assert normalize is None or distance(expected, rotate(HARMAN8).loadings) > 1e-3
 
 
-@pytest.mark.parametrize("criterion", ["geomin", "lp", "promax"])
+@pytest.mark.parametrize("criterion", ["geomin", "bentler", "promax"])
 def test_weights_take_effect(criterion):
     weights = np.linspace(0.5, 2, 9)
     weighted = rotate(HOLZINGER9, criterion, normalize=weights)

@@ -72,7 +72,9 @@ def test_the_scale_of_the_data_does_not_matter(criterion):
 
 
 def test_the_value_is_that_of_the_given_scale():
-    assert rotate(HARMAN8 * 1e-30).value == pytest.approx(rotate(HARMAN8).value * 1e-120, abs=0)
+    assert rotate(HARMAN8 * 1e-30).value == pytest.approx(
+        rotate(HARMAN8).value * 1e-120, rel=1e-12, abs=0
+    )
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1e-8, 0.0), (1e8, 0.0), (1.0, 1e3), (1e-8, 1e3)])

@@ -1,0 +1,56 @@
+"""Timing and reporting that all benchmarks share."""
+
+import os
+import platform
+import shutil
+import subprocess
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+def timed(call, repeats=7, budget=3.0):
+    """The result, the first call's seconds, and the median of the warm calls'."""
+    seconds = []
+    while len(seconds) < 2 or len(seconds) <= repeats and sum(seconds[1:]) < budget:
+        began = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - began)
+    return result, seconds[0], sorted(seconds[1:])[(len(seconds) - 2) // 2]
+
+
+def r_has(*packages):
+    loading = "; ".join(f"library({package})" for package in packages)
+    return (
+        bool(shutil.which("Rscript"))
+        and not subprocess.run(["Rscript", "-e", loading], capture_output=True).returncode
+    )
+
+
+def output_of(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
+        if seconds >= size:
+            break
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+
+
+def print_machine():
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, JAX {version('jax')}\n"
+    )
+
+
+def print_row(*cells, header=False):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if header:
+        print("|---" * len(cells) + "|")

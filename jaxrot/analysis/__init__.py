@@ -1,0 +1,1 @@
+"""What is built on `rotate`: components, factors, alignment, uncertainty and benchmarks."""

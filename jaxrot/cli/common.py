@@ -1,0 +1,155 @@
+"""What the commands share: reading their inputs, and delivering their results."""
+
+import functools
+import runpy
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxrot.files.layout import Layout
+from jaxrot.files.read import Reader
+from jaxrot.files.write import FORMATS, replacing, to_json, write
+from jaxrot.names import unknown
+
+NOT_CONVERGED = 3
+
+
+def reader(arguments: Namespace) -> Reader:
+    """For the command's main file."""
+    layout = Layout(
+        arguments.header, arguments.labels, arguments.decimal, tuple(arguments.drop), arguments.skip
+    )
+    return Reader(
+        _speaker(arguments), layout, arguments.encoding, arguments.delimiter, arguments.sheet
+    )
+
+
+def _speaker(arguments: Namespace) -> Callable[[str], None]:
+    return lambda line: None if arguments.quiet else print(line, file=sys.stderr)
+
+
+def read_matrix(arguments: Namespace, path: str | Path) -> Any:
+    """A target, weights, a basis or a start; the options about layout are not meant for it."""
+    return Reader(_speaker(arguments), encoding=arguments.encoding).matrix(Path(path))
+
+
+def criterion_options(arguments: Namespace) -> dict[str, Any]:
+    """The keywords of `rotate` that say what to maximise."""
+
+    def name_or_file(word: str | None) -> Any:
+        is_file = word is not None and (Path(word).suffix or Path(word).is_file())
+        return read_matrix(arguments, str(word)) if is_file else word
+
+    weights = name_or_file(arguments.normalize)
+    if np.ndim(weights) == 2 and 1 in weights.shape:
+        weights = weights.squeeze()
+    return {
+        "parameters": dict(_parameter(arguments, each) for each in arguments.parameter),
+        "oblique": arguments.oblique,
+        "normalize": weights,
+        "basis": name_or_file(arguments.basis),
+        "seed": arguments.seed,
+        "tol": arguments.tol,
+        "max_steps": arguments.max_steps,
+    }
+
+
+def search_options(arguments: Namespace) -> dict[str, Any]:
+    init = None if arguments.init is None else read_matrix(arguments, arguments.init)
+    return {"n_starts": arguments.starts, "init": init, "solver": arguments.solver}
+
+
+def _parameter(arguments: Namespace, assignment: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise ValueError(f"--parameter takes NAME=VALUE, not {assignment!r}")
+    for number in (int, float):
+        with suppress(ValueError):
+            return name, number(value)
+    if not Path(value).is_file():
+        raise ValueError(f"the value of {name}, {value!r}, is neither a number nor a file")
+    return name, read_matrix(arguments, value)
+
+
+def criterion(word: str | None) -> Any:
+    """A built-in's name as it is, or the function that FILE.py:FUNCTION names."""
+    if word is None or ".py" not in word:
+        return word
+    file, _, name = word.rpartition(":")
+    if not file.endswith(".py"):
+        raise ValueError(f"name the function too, as in {word}:my_criterion")
+    Path(file).stat()
+    sys.path.append(str(Path(file).resolve().parent))  # for the modules beside it
+    with jax.enable_x64(True):  # for arrays that the file makes
+        defined = _blaming(file, runpy.run_path)(file)
+    functions = [key for key, value in defined.items() if callable(value)]
+    if name not in functions:
+        raise ValueError(unknown(f"function in {file}", name, functions))
+    return _blaming(file, defined[name])
+
+
+def _blaming(file: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def guarded(*values: Any, **keywords: Any) -> Any:
+        try:
+            return function(*values, **keywords)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+            raise  # `rotate` explains these
+        except Exception as error:
+            raise ValueError(f"{file}: {type(error).__name__}: {error}") from error
+
+    return guarded
+
+
+def check_destination(
+    path: Path | None, arguments: Namespace, formats: tuple[str, ...] = FORMATS
+) -> None:
+    """Before the work, so that none is lost."""
+    if path is None:
+        return
+    if path.suffix.lower() not in formats:
+        raise ValueError(
+            f"cannot tell the format of {path}; end it with one of {', '.join(formats)}"
+        )
+    if not path.parent.is_dir() or path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")
+    named = [getattr(arguments, name, None) for name in ("file", "init", "normalize", "basis")]
+    sources = [*named, *(each.partition("=")[2] for each in arguments.parameter)]
+    if path.exists() and any(
+        each and Path(each).exists() and path.samefile(each) for each in sources
+    ):
+        raise ValueError(f"{path} is an input; choose another name, so that it is not lost")
+
+
+def check_plot(arguments: Namespace) -> None:
+    check_destination(arguments.plot, arguments, (".png", ".pdf", ".svg"))
+    if arguments.plot is not None:
+        import_module("jaxrot.plot")  # which says so if matplotlib is missing
+
+
+@contextmanager
+def figure(path: Path, panels: int) -> Iterator[Any]:
+    """A row of axes, saved when the block ends. It needs no display."""
+    from matplotlib.figure import Figure
+
+    sheet = Figure(figsize=(5 * panels, 4.5), layout="constrained")
+    yield sheet.subplots(1, panels, squeeze=False)[0]
+    with replacing(path) as scratch:
+        sheet.savefig(scratch, dpi=130)
+
+
+def deliver(arguments: Namespace, fields: Mapping[str, Any], text: Callable[[], str]) -> None:
+    main = next(iter(fields.values()))
+    if isinstance(main, pd.DataFrame):
+        fields = {**fields, "row_names": list(main.index), "column_names": list(main.columns)}
+    if arguments.output is not None:
+        write(arguments.output, fields)
+    print(to_json(fields) if arguments.json else text())

@@ -1,0 +1,49 @@
+"""Run a command, and turn what goes wrong into one line and an exit status."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from jaxrot.cli.arguments import build_parser
+
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def main() -> None:
+    """The entry point. The process is the command's own, so it may configure JAX."""
+    from platformdirs import user_cache_dir
+
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("jaxrot"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(words: Sequence[str]) -> int:
+    arguments = build_parser().parse_args(words)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
+            warnings.showwarning = _show_warning
+            return import_module(f"jaxrot.cli.{arguments.command}").execute(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's flush fails
+        return 0
+    except OSError as error:
+        _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+    except (ValueError, TypeError, LookupError, MemoryError, ImportError) as error:
+        _say("error", error)
+    return USER_ERROR
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    _say("warning", message)
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"jaxrot: {kind}: {' '.join(str(message).split())}", file=sys.stderr)

@@ -1,0 +1,38 @@
+"""`jaxrot rotate`."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from jaxrot.cli import common
+from jaxrot.rotation import report
+from jaxrot.rotation.front import rotate
+from jaxrot.rotation.result import Rotation
+
+_FIELDS = "loadings rotation phi value converged status steps n_starts hits n_optima"
+
+
+def execute(arguments: Namespace) -> int:
+    common.check_destination(arguments.output, arguments)
+    loadings = common.reader(arguments).loadings(arguments.file)
+    result = rotate(
+        loadings,
+        common.criterion(arguments.criterion),
+        progress=not arguments.quiet,
+        **common.criterion_options(arguments),
+        **common.search_options(arguments),
+    )
+    common.deliver(arguments, _fields(result), lambda: report.text(result, most_rows=None))
+    return 0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
+
+
+def _fields(result: Rotation) -> dict[str, Any]:
+    fields = {name: getattr(result, name) for name in _FIELDS.split()}
+    if not np.ndim(result.status):
+        fields |= {
+            name: getattr(result, name) for name in ("structure", "communalities", "variance")
+        }
+        fields["optima"] = [each._asdict() for each in result.optima]
+    method = {name: value for name, value in result.method._asdict().items() if value}
+    return fields | method | {"message": result.message}

@@ -1,0 +1,154 @@
+"""Split a text file or a worksheet into cells, and read numbers from cells."""
+
+import io
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"]
+_NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)"
+_COMPLEX = r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?"
+_SPACES, _SAMPLED_LINES = r"\s+", 40
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
+
+
+def read_grid(path: Path, encoding: str, delimiter: str | None, sheet: str | None) -> pd.DataFrame:
+    """Stripped text cells without the empty rows and columns, indexed by line number."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        grid = _worksheet(path, sheet)
+    else:
+        try:
+            text = path.read_text(
+                "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+            )
+        except UnicodeError as error:
+            raise ValueError(
+                f"{path} is not {encoding} text; give --encoding, such as cp1252 or utf-16"
+            ) from error
+        lines = text.replace("\xa0", " ").split("\n")
+        # numpy.savetxt writes its header as a comment.
+        lines = [line[2:] if line.startswith("# ") else line for line in lines]
+        chosen = _guess(lines) if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
+        try:
+            grid = _split(lines, chosen)
+        except pd.errors.ParserError as error:
+            raise ValueError(f"{path} is not a table; is a quote left open? ({error})") from error
+    grid.index = pd.RangeIndex(1, len(grid) + 1)
+    filled = grid != ""
+    return grid.loc[filled.any(axis=1), filled.any(axis=0)]
+
+
+def _split(lines: list[str], delimiter: str) -> pd.DataFrame:
+    spaced = delimiter == _SPACES
+    width = 1 + max(len(line.split()) if spaced else line.count(delimiter) for line in lines)
+    grid = pd.read_csv(
+        io.StringIO("\n".join(line.strip() if spaced else line for line in lines) + "\n"),
+        sep=delimiter,
+        header=None,
+        names=range(width),
+        dtype=str,
+        keep_default_na=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    return _each_cell(grid.fillna(""), lambda cells: cells.str.strip())
+
+
+def _guess(lines: list[str]) -> str:
+    """The delimiter under which the largest share of the last lines' cells are numbers."""
+    sample = [line for line in lines if line.strip()][-_SAMPLED_LINES:] or [""]
+
+    def share(delimiter: str) -> float:
+        if delimiter != _SPACES and 2 * sum(delimiter in line for line in sample) < len(sample):
+            return -1
+        try:
+            cells = _split(sample, delimiter)
+        except pd.errors.ParserError:
+            return -1
+        numbers = is_number(cells)
+        if delimiter == _SPACES:  # or "1,2,3" would pass for one number
+            numbers &= _each_cell(cells, lambda each: each.str.count(",") < 2)
+        return float(numbers.sum().sum() / max((cells != "").sum().sum(), 1))
+
+    # Only commas can also stand inside cells, so other delimiters go first if they give numbers.
+    return next(
+        (each for each in ("\t", ";") if share(each) > 0 and share(each) >= share(",") - 0.25),
+        None,
+    ) or (
+        ","
+        if share(",") >= max(share(_SPACES) - 0.25, 1e-9) and not _spaced_decimals(sample)
+        else _SPACES
+    )
+
+
+def _spaced_decimals(sample: list[str]) -> bool:
+    """As in `0,83 -0,39`."""
+    return bool(pd.Series(sample).str.contains(r"\d +-?\d*,\d").mean() > 0.5)
+
+
+def _worksheet(path: Path, sheet: str | None) -> pd.DataFrame:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False)
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise ValueError(f"{path} is not an Excel workbook") from error
+    names = [name for name, cells in sheets.items() if cells.size]
+    if sheet is None and len(names) > 1 or sheet is not None and sheet not in sheets:
+        raise ValueError(f"{path} has the sheets {', '.join(names)}; choose one with --sheet")
+    cells = sheets[sheet or next(iter(names or sheets))]
+    return cells.map(lambda cell: str(cell).strip())
+
+
+def _each_cell(grid: pd.DataFrame, function: Any) -> pd.DataFrame:
+    """Apply a function of a Series to all cells at once; wide tables are slow column by column."""
+    flat = function(pd.Series(grid.to_numpy().ravel(), dtype=str))
+    return pd.DataFrame(flat.to_numpy().reshape(grid.shape), grid.index, grid.columns)
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().str.replace("\N{MINUS SIGN}", "-")
+
+
+def is_number(grid: pd.DataFrame) -> pd.DataFrame:
+    return _each_cell(grid, lambda cells: _plain(cells).str.fullmatch(f"{_NUMBER}|{_COMPLEX}"))
+
+
+def is_missing(grid: pd.DataFrame) -> pd.DataFrame:
+    return _each_cell(grid, lambda cells: cells.str.lower().isin(MISSING))
+
+
+def to_numbers(grid: pd.DataFrame, decimal: str | None) -> np.ndarray:
+    """Every cell must be a number or missing."""
+    cells = _plain(pd.Series(grid.to_numpy().ravel(), dtype=str))
+    cells = cells.mask(cells.isin(MISSING), "nan")
+
+    def describe(where: pd.Series) -> str:
+        row, column = divmod(int(where.to_numpy().argmax()), grid.shape[1])
+        return f"{grid.iat[row, column]!r} on line {grid.index[row]}"
+
+    commas, points = (cells.str.contains(mark, regex=False) for mark in ",.")
+    if decimal is None and commas.any():
+        if points.any() or cells[commas].str.fullmatch(r"-?[1-9]\d{0,2}(?:,\d{3})+").all():
+            raise ValueError(
+                f"the comma in {describe(commas)} may mark decimals or thousands; "
+                "give --decimal , or --decimal ."
+            )
+        decimal = ","
+    if decimal is not None:
+        grouping, grouped = (".", points) if decimal == "," else (",", commas)
+        pattern = rf"-?[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+(?:[{decimal}]\d*)?"
+        stray = grouped & ~cells.str.fullmatch(pattern)
+        if stray.any():
+            raise ValueError(f"{describe(stray)} is no number with {decimal!r} as decimal mark")
+        cells = cells.str.replace(grouping, "").str.replace(",", ".")
+    broken = (cells.str.count(r"\.") > 1) & ~cells.str.fullmatch(_COMPLEX)
+    if broken.any():
+        raise ValueError(f"{describe(broken)} is not a number; see --decimal and --delimiter")
+    if cells.str.contains(r"[ij]\)?$").any():
+        cells = cells.str.replace(r"i(\)?)$", r"j\1", regex=True).str.replace("+-", "-")
+        return np.array([complex(cell) for cell in cells]).reshape(grid.shape)
+    return cells.to_numpy(dtype=object).astype(float).reshape(grid.shape)

@@ -1,0 +1,121 @@
+"""Read loadings, targets, data and correlations, each with the checks that suit it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxrot.files.grid import read_grid
+from jaxrot.files.layout import Layout, Table, arrange, is_identifier
+
+_SUMMARY_COLUMN = re.compile(r"h2|u2|com|communalit.*|uniqueness.*|complexity|extraction", re.I)
+_SUMMARY_ROW = re.compile(
+    r"total|sum|share|eigenvalues?|ss loadings|(%|prop|cum|explained).* var.*|variance( expl.*)?",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each method returns a DataFrame, or an array for a .npy file, and tells `say` what it read."""
+
+    say: Callable[[str], None]
+    layout: Layout = field(default_factory=Layout)
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    sheet: str | None = None
+
+    def loadings(self, path: Path) -> Any:
+        return self._read(path, _check_loadings)
+
+    def matrix(self, path: Path) -> Any:
+        """Any matrix; blank cells are NaN."""
+        return self._read(path, lambda table: table.values)
+
+    def data(self, path: Path) -> Any:
+        return self._read(path, _check_data, whole_numbers=True)
+
+    def correlations(self, path: Path) -> Any:
+        return self._read(path, _symmetric)
+
+    def _read(self, path: Path, check: Callable[[Table], Any], whole_numbers: bool = False) -> Any:
+        if path.suffix.lower() == ".npy":
+            array = _load_array(path)
+            self.say(f"Read {path}: {array.dtype} array of shape {array.shape}")
+            return array
+        grid = read_grid(path, self.encoding, self.delimiter, self.sheet)
+        try:
+            table = arrange(grid, self.layout, whole_numbers)
+            values = check(table)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+        self.say(f"Read {path}: {_describe(table)}")
+        return values
+
+
+def _load_array(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")  # which never unpickles
+    except ValueError as error:
+        raise ValueError(f"{path} is not a whole .npy file of numbers ({error})") from error
+
+
+def _describe(table: Table) -> str:
+    def span(names: pd.Index, given: bool, absent: str) -> str:
+        shown = [*names[:1], "...", names[-1]] if len(names) > 3 else names
+        return ", ".join(map(str, shown)) if given else absent
+
+    values = table.values
+    rows = f"{len(values)} rows ({span(values.index, table.has_labels, 'no labels')})"
+    columns = f"{values.shape[1]} columns ({span(values.columns, table.has_header, 'no header')})"
+    skipped = f"; skipped the text on line {', '.join(map(str, table.ignored))}"
+    return f"{rows} by {columns}{skipped if table.ignored else ''}"
+
+
+def _check_loadings(table: Table) -> pd.DataFrame:
+    values = table.values
+    for axis, names, pattern in (
+        ("column", values.columns, _SUMMARY_COLUMN),
+        ("row", values.index, _SUMMARY_ROW),
+    ):
+        for name in names[1:]:
+            if pattern.fullmatch(str(name)):
+                raise ValueError(
+                    f"{axis} {name!r} is a summary, not loadings; give --drop {name!r}"
+                )
+    if values.isna().to_numpy().any():
+        row, column = np.argwhere(values.isna().to_numpy())[0]
+        raise ValueError(
+            f"line {table.lines[row]} has no loading in column {values.columns[column]!r}; "
+            "small loadings are not zeros, so save the table again without suppressing them"
+        )
+    if not table.has_header and values.shape[1] == 2 and len(values) > 2:
+        whole, rest = values.to_numpy().real.T
+        if (np.abs(whole) < 2).all() and not (values.to_numpy().real % 1).any() and rest.max() > 9:
+            raise ValueError("the commas may mark decimals; if so, give --delimiter ';'")
+    return values
+
+
+def _check_data(table: Table) -> pd.DataFrame:
+    for name, column in table.values.items():
+        if is_identifier(name) and column.is_unique and (column % 1 == 0).all():
+            raise ValueError(f"column {name!r} identifies the rows; give --drop {name!r}")
+    return table.values
+
+
+def _symmetric(table: Table) -> pd.DataFrame:
+    values = table.values
+    if values.shape[0] != values.shape[1]:
+        raise ValueError(
+            f"a correlation matrix must be square, with its diagonal, but this is {values.shape[0]} "
+            f"by {values.shape[1]}"
+        )
+    names = values.index if table.has_labels else values.columns
+    if table.has_header and names.is_unique and set(values.columns) == set(names):
+        values = values[names]
+    matrix = values.to_numpy()
+    return pd.DataFrame(np.where(np.isnan(matrix), matrix.T, matrix), names, names)

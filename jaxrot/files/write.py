@@ -1,0 +1,97 @@
+"""Write results whole or not at all."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+FORMATS = (".csv", ".xlsx", ".json", ".npy", ".npz")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` if the block succeeds."""
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(prefix=".jaxrot-", dir=path.parent) as folder:
+        scratch = Path(folder) / path.name
+        yield scratch
+        os.replace(scratch, path)
+
+
+def write(path: Path, fields: Mapping[str, Any]) -> None:
+    """CSV and .npy take the first field; the other formats take them all."""
+    main, suffix = next(iter(fields.values())), path.suffix.lower()
+    with replacing(path) as scratch:
+        if suffix == ".csv":
+            _spreadsheet_safe(main).to_csv(scratch, encoding="utf-8")
+        elif suffix == ".json":
+            scratch.write_text(to_json(fields) + "\n", encoding="utf-8")
+        elif suffix == ".xlsx":
+            with pd.ExcelWriter(scratch, engine="openpyxl") as book:
+                for name, value in fields.items():
+                    if getattr(value, "ndim", 0):
+                        _spreadsheet_safe(value).to_excel(book, sheet_name=name, merge_cells=False)
+        else:
+            with scratch.open("wb") as file:
+                if suffix == ".npy":
+                    np.save(file, np.asarray(main), allow_pickle=False)
+                else:
+                    np.savez(file, **{name: _plain_array(value) for name, value in fields.items()})  # type: ignore[arg-type]
+
+
+def _plain_array(value: Any) -> np.ndarray:
+    if (
+        isinstance(value, pd.DataFrame)
+        and (value.dtypes == object).any()
+        or isinstance(value, list | dict)
+    ):
+        return np.array(to_json(value))
+    array = np.asarray(value)
+    return array.astype(str) if array.dtype == object else array
+
+
+def _spreadsheet_safe(value: Any) -> pd.DataFrame:
+    """A table whose labels a spreadsheet will not run as formulas."""
+
+    def inert(label: Any) -> Any:
+        return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
+
+    table = value if isinstance(value, pd.DataFrame | pd.Series) else _as_table(np.asarray(value))
+    table = pd.DataFrame(table).rename(index=inert, columns=inert)
+    return table.rename_axis(index=[inert(name) or "variable" for name in table.index.names])
+
+
+def _as_table(array: np.ndarray) -> pd.DataFrame:
+    """A stack becomes one long table, with a column that counts the matrices from 0."""
+    if array.ndim < 2:
+        return pd.DataFrame({"value": array}).rename_axis("index")
+    columns = [f"F{number + 1}" for number in range(array.shape[-1])]
+    axes = [*map(range, array.shape[:-2]), range(1, array.shape[-2] + 1)]
+    index = pd.MultiIndex.from_product(axes, names=["matrix"] * (array.ndim - 2) + ["variable"])
+    return pd.DataFrame(array.reshape(-1, array.shape[-1]), index, columns)
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: NaN and infinity become null, complex arrays a real and an imaginary part."""
+    return json.dumps(_jsonable(value), allow_nan=False, ensure_ascii=False)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(name): _jsonable(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_jsonable, value))
+    array = np.asarray(value)
+    if array.dtype.kind == "c":
+        return {"real": _jsonable(array.real), "imaginary": _jsonable(array.imag)}
+    if array.dtype.kind == "f":
+        return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+    return array.tolist()

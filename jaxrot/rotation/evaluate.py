@@ -1,0 +1,33 @@
+"""A criterion's value and gradient at given matrices, as the solver would see them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrot.engine.replay import replay
+from jaxrot.rotation.arrays import Labels
+from jaxrot.rotation.criterion import choose_criterion, stage
+
+
+def evaluator(
+    criterion: str | Callable[..., Any],
+    parameters: Mapping[str, Any] | None,
+    like: np.ndarray,
+    labels: Labels | None = None,
+) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """For stacks of double-precision matrices shaped like `like`, with uncorrelated factors."""
+    choice = choose_criterion(criterion, parameters or {}, {}, labels)
+    with jax.enable_x64(True):
+        (program, *_), (constants, *_) = stage(choice, like.shape, like.dtype, ())
+    assert constants is not None
+    identity = np.eye(like.shape[1], dtype=like.dtype)
+    both = jax.value_and_grad(lambda each: replay(program, constants, each.T, identity))
+    compiled = jax.jit(jax.vmap(both))
+
+    def evaluate(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with jax.enable_x64(True):
+            return jax.device_get(compiled(stack))
+
+    return evaluate
