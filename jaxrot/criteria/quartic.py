@@ -127,6 +127,8 @@ def binormamin(loadings: Array) -> Array:
 def oblimax(loadings: Array) -> Array:
     """The kurtosis sum(S^2) / sum(S)^2 (Saunders 1961).
 
+    Applied to the pattern, as here, it usually lets three or more factors collapse.
+
     >>> float(oblimax(jnp.eye(2)))
     0.5
     """

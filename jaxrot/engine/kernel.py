@@ -1,6 +1,6 @@
 """Compile for the CPU, as a single kernel where that pays.
 
-For small matrices XLA's runtime spends far longer dispatching operations than running them.
+With few factors, XLA's runtime spends longer dispatching operations than running them.
 An undocumented attribute makes it emit a whole call as one kernel. Everything that depends
 on that attribute is here, and whatever it cannot compile runs the ordinary way.
 """
@@ -34,21 +34,29 @@ _FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
     dynamic_slice iota jit pad reshape rev scan shift_left slice split squeeze stack transpose
     while""".split()  # noqa: SIM905
 )
-_MOST_FUSED_COLUMNS, _MOST_FUSED_WORK = 16, 60_000
+# Tiling triples the speed of cross products until JAX 0.12, which no longer vectorises it.
+_ALGEBRA = Algebra(fused=True, tiled=jax.__version_info__ < (0, 12))
 
 
 def compile_for_cpu(
     function: Callable[..., Any], plan: Plan, *arguments: Any
 ) -> Callable[..., Any]:
     """Compile `function(plan, fuse, *arguments)`, which calls its hot part through `fuse`."""
-    rows, columns = plan.criterion.arguments[0].shape
     names = (name for each in plan.criterion.instructions for name in primitives(each.equation))
-    small = columns <= _MOST_FUSED_COLUMNS and rows * columns**2 <= _MOST_FUSED_WORK
-    if small and _FUSABLE.issuperset(names):
+    if _pays(plan.criterion.arguments[0]) and _FUSABLE.issuperset(names):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
-            return _compile_fused(function, replace(plan, algebra=Algebra(fused=True)), arguments)
+            return _compile_fused(function, replace(plan, algebra=_ALGEBRA), arguments)
     ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
     return ordinary.lower(*arguments).compile()
+
+
+def _pays(loadings: jax.ShapeDtypeStruct) -> bool:
+    """The limits lie where library products draw level, so that there is no cliff."""
+    rows, columns = loadings.shape
+    # The kernel adds in long chains, which single precision cannot afford.
+    if np.finfo(loadings.dtype).bits == 32 and rows > 20_000:
+        return False
+    return columns <= 16 or columns <= 22 and rows <= 500
 
 
 def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:

@@ -18,6 +18,7 @@ class Algebra:
     """For small matrices, calling a library costs more than the arithmetic it does."""
 
     fused: bool = False
+    tiled: bool = False  # fused cross products as one reduction with several results
 
     def product(self, left: Array, right: Array) -> Array:
         if self.fused:
@@ -29,7 +30,9 @@ class Algebra:
         """`left @ right.T` for a few long rows."""
         if not self.fused:
             return self.product(left, right.T)
-        # One reduction with several results loads each element of `right` once for all of them.
+        if not self.tiled:
+            return jnp.sum(left[:, None, :] * right[None, :, :], axis=2)
+        # Each element of `right` is loaded once for all the results.
         terms = [row * right for row in left]
         zeros = [jnp.zeros((), terms[0].dtype)] * len(terms)
         return jnp.stack(lax.reduce(terms, zeros, lambda a, b: list(map(lax.add, a, b)), (1,)))

@@ -83,7 +83,7 @@ def test_a_batch_keeps_optima_only_when_asked():
 
 
 def test_starts_shared_among_threads_give_the_sequential_result(monkeypatch):
-    matrix = np.random.default_rng(0).normal(size=(200, 18)) / 4
+    matrix = np.random.default_rng(0).normal(size=(200, 14)) / 4
     monkeypatch.setattr(cpu, "workers", lambda: 3)
     shared = rotate(matrix, "geomin")
     monkeypatch.setattr(cpu, "workers", lambda: 1)
@@ -95,7 +95,7 @@ def test_starts_shared_among_threads_give_the_sequential_result(monkeypatch):
 
 def test_the_single_kernel_agrees_with_the_ordinary_path(monkeypatch):
     fused = rotate(BFI25, "oblimin")
-    monkeypatch.setattr(kernel, "_MOST_FUSED_COLUMNS", 0)
+    monkeypatch.setattr(kernel, "_pays", lambda loadings: False)
     monkeypatch.setattr(cpu, "_compile", cpu._compile.__wrapped__)
     assert_close(rotate(BFI25, "oblimin").loadings, fused.loadings)
 
