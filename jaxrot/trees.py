@@ -4,7 +4,9 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.experimental.multihost_utils import process_allgather
 
 Tree = TypeVar("Tree")
 
@@ -27,3 +29,10 @@ def put(stack: Tree, index: Any, item: Tree) -> Tree:
 def zeros(item: Tree, *leading: int) -> Tree:
     """Zeros shaped like `item` (arrays or their descriptions), with extra leading axes."""
     return jax.tree.map(lambda leaf: jnp.zeros((*leading, *leaf.shape), leaf.dtype), item)
+
+
+def on_host(array: Any) -> np.ndarray:
+    """Also for an array spread over processes, all of which must then ask for it."""
+    if isinstance(array, Array) and not array.is_fully_addressable:
+        return process_allgather(array, tiled=True)
+    return np.asarray(array)

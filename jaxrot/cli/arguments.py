@@ -73,6 +73,7 @@ def _search(parser: ArgumentParser) -> None:
     add("--starts", "--n-starts", type=int, metavar="N", help="default: 16 to 128, as needed")
     add("--init", type=Path, metavar="FILE", help="the first start, an m x m matrix")
     add("--solver", help="lbfgs, bfgs, gradient-projection or barzilai-borwein")
+    add("--device", help="cpu or gpu; default: by the size of the job")
     _limits(add)
 
 

@@ -64,7 +64,12 @@ def criterion_options(arguments: Namespace) -> dict[str, Any]:
 
 def search_options(arguments: Namespace) -> dict[str, Any]:
     init = None if arguments.init is None else read_matrix(arguments, arguments.init)
-    return {"n_starts": arguments.starts, "init": init, "solver": arguments.solver}
+    return {
+        "n_starts": arguments.starts,
+        "init": init,
+        "solver": arguments.solver,
+        "device": arguments.device,
+    }
 
 
 def _parameter(arguments: Namespace, assignment: str) -> tuple[str, Any]:

@@ -1,6 +1,8 @@
 """`jaxrot rotate`."""
 
 from argparse import Namespace
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,15 +18,22 @@ _FIELDS = "loadings rotation phi value converged status steps n_starts hits n_op
 def execute(arguments: Namespace) -> int:
     common.check_destination(arguments.output, arguments)
     loadings = common.reader(arguments).loadings(arguments.file)
-    result = rotate(
-        loadings,
-        common.criterion(arguments.criterion),
-        progress=not arguments.quiet,
-        **common.criterion_options(arguments),
-        **common.search_options(arguments),
-    )
-    common.deliver(arguments, _fields(result), lambda: report.text(result, most_rows=None))
-    return 0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
+    options = common.criterion_options(arguments) | common.search_options(arguments)
+    # A stack streams from its memory-mapped file to scratch files beside the output.
+    streams = loadings.ndim > 2 and arguments.output is not None
+    with ExitStack() as cleanup:
+        if streams:
+            scratch = TemporaryDirectory(
+                prefix=".jaxrot-", dir=arguments.output.parent, ignore_cleanup_errors=True
+            )
+            options["out"] = cleanup.enter_context(scratch)
+        result = rotate(
+            loadings, common.criterion(arguments.criterion), progress=not arguments.quiet, **options
+        )
+        common.deliver(arguments, _fields(result), lambda: report.text(result, most_rows=None))
+        return (
+            0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
+        )
 
 
 def _fields(result: Rotation) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -10,8 +11,7 @@ import jax
 import numpy as np
 
 from jaxrot.engine.plan import Item, Outcome
-
-Allocate = Callable[[str, tuple[int, ...], np.dtype], np.ndarray]
+from jaxrot.solvers.loop import RUNNING
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,25 @@ class Batch:
         piece = jax.tree.map(lambda leaf: leaf[index], self.items)
         return piece._replace(matrix=piece.matrix.astype(self.dtype, copy=False))
 
+    def flattened(self) -> Item:
+        """With a single leading axis."""
 
-def in_memory(name: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    return np.empty(shape, dtype)
+        def flatten(leaf: Any) -> Any:
+            leaf = leaf if isinstance(leaf, jax.Array) else np.array(leaf)
+            return leaf.reshape(len(self), *leaf.shape[len(self.shape) :])
+
+        items = jax.tree.map(flatten, self.items)
+        return items._replace(matrix=items.matrix.astype(self.dtype))
+
+    def unflattened(self, outcome: Outcome) -> Outcome:
+        return jax.tree.map(lambda leaf: leaf.reshape(self.shape + leaf.shape[1:]), outcome)
 
 
 class Collector:
-    """Host arrays for a whole batch's outcome, filled from any thread."""
+    """Arrays for a whole batch's outcome, in memory or in a folder, filled from any thread."""
 
-    def __init__(self, batch: Batch, allocate: Allocate, advance: Callable[[int], Any]) -> None:
-        self._batch, self._allocate, self._advance = batch, allocate, advance
+    def __init__(self, batch: Batch, folder: Path | None, advance: Callable[[int], Any]) -> None:
+        self._batch, self._folder, self._advance = batch, folder, advance
         self._lock = Lock()
         self._flat: list[np.ndarray] = []
         self.outcome: Outcome
@@ -60,6 +69,13 @@ class Collector:
 
     def _field(self, path: Any, part: Any) -> np.ndarray:
         name = "_".join(key.name for key in path)
-        whole = self._allocate(name, self._batch.shape + part.shape[1:], part.dtype)
+        shape = self._batch.shape + part.shape[1:]
+        if self._folder is None:
+            whole = np.empty(shape, part.dtype)
+        else:
+            whole = np.lib.format.open_memmap(self._folder / f"{name}.npy", "w+", part.dtype, shape)
+            # Until a matrix is stored, its place must not read as converged.
+            if name == "status":
+                whole[...] = RUNNING
         self._flat.append(whole.reshape(len(self._batch), *part.shape[1:]))
         return whole

@@ -1,8 +1,6 @@
 """The CPU strategy: one matrix after another in compiled loops, on a thread for each core."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -16,16 +14,11 @@ from jaxrot.engine.finish import finish, solve
 from jaxrot.engine.kernel import Fuse, compile_for_cpu
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.problem import Problem, prepare
+from jaxrot.engine.threads import in_threads
 from jaxrot.trees import put, take, zeros
 
 _PIECE_MICROSECONDS = 3000  # long enough to hide Python, short enough to share out evenly
 _WORTH_A_THREAD = 300  # microseconds
-
-
-def workers() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def start_microseconds(plan: Plan) -> float:
@@ -34,18 +27,18 @@ def start_microseconds(plan: Plan) -> float:
     return 5 + max(rows, columns) * columns**2 / 100
 
 
-def run(plan: Plan, shared: Shared, batch: Batch, collector: Collector) -> None:
+def run(plan: Plan, shared: Shared, batch: Batch, threads: int, collector: Collector) -> None:
     count, cost = len(batch), start_microseconds(plan)
-    if 0 < count < workers() and len(shared.starts) > 1 and cost > _WORTH_A_THREAD:
+    if count < threads and len(shared.starts) > 1 and cost > _WORTH_A_THREAD:
         for index in range(count):
             item = batch.piece(index, index + 1, 1)
-            collector.store(index, index + 1, _share_starts(plan, shared, item))
+            collector.store(index, index + 1, _share_starts(plan, shared, item, threads))
         return
 
     # The size of a piece depends on the batch only in being one or not, so it seldom recompiles.
     cost *= min(len(shared.starts), 8)
     size = 1 if count == 1 else 2 ** max(0, round(np.log2(_PIECE_MICROSECONDS / cost)))
-    stride = min(size, max(-(-count // workers()), int(_WORTH_A_THREAD / cost), 1))
+    stride = min(size, max(-(-count // threads), int(_WORTH_A_THREAD / cost), 1))
     first = batch.piece(0, min(stride, count), size)
     kernel = compiled(_solve_piece, plan, shared, first, np.int32(0))
 
@@ -54,7 +47,7 @@ def run(plan: Plan, shared: Shared, batch: Batch, collector: Collector) -> None:
         piece = batch.piece(begin, end, size) if begin else first
         collector.store(begin, end, kernel(shared, piece, np.int32(end - begin)))
 
-    in_threads(work, range(0, count, stride))
+    in_threads(work, range(0, count, stride), threads)
 
 
 def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, count: Array) -> Outcome:
@@ -73,9 +66,9 @@ def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, count: Arr
     return fuse(loop, shared, jax.vmap(partial(prepare, plan, shared))(items), count)
 
 
-def _share_starts(plan: Plan, shared: Shared, item: Item) -> Outcome:
+def _share_starts(plan: Plan, shared: Shared, item: Item, threads: int) -> Outcome:
     """For too few matrices to occupy the cores. The result is that of starts made in turn."""
-    shared = jax.device_put(shared)
+    shared = jax.device_put(shared, jax.local_devices(backend="cpu")[0])
     problem, tally = compiled(_begin, plan, shared, item)(shared, item)
     climb = compiled(_climb, plan, shared, problem, np.int32(0))
     record = None
@@ -90,7 +83,7 @@ def _share_starts(plan: Plan, shared: Shared, item: Item) -> Outcome:
         return bool(tally.unfinished)
 
     if tally.unfinished:
-        in_threads(attempt, range(int(np.asarray(shared.limits)[3])), keep)
+        in_threads(attempt, range(int(np.asarray(shared.limits)[3])), threads, keep)
     outcome: Outcome = compiled(_finish, plan, shared, problem, tally)(shared, problem, tally)
     return outcome
 
@@ -125,34 +118,3 @@ def _compile(
     place = jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
     leaves = [jax.ShapeDtypeStruct(*shape, sharding=place) for shape in shapes]
     return compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
-
-
-def in_threads(
-    work: Callable[[int], Any], tasks: range, proceed: Callable[[Any], bool] = lambda _: True
-) -> None:
-    """Run tasks a few ahead of `proceed`, which sees their results in order and may stop them."""
-    if len(tasks) == 1:
-        proceed(work(tasks[0]))
-        return
-    x64 = jax.enable_x64.value
-
-    def scoped(task: int) -> Any:
-        with jax.enable_x64(x64):  # scoped settings do not reach other threads
-            return work(task)
-
-    pool = ThreadPoolExecutor(workers())
-    try:
-        all(map(proceed, _ahead(pool, scoped, tasks)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _ahead(pool: ThreadPoolExecutor, work: Callable[[int], Any], tasks: range) -> Iterable[Any]:
-    """`pool.map`, without a future for every task of a huge batch at once."""
-    window = 8 * workers()
-    pending = [pool.submit(work, task) for task in tasks[:window]]
-    for task in tasks[window:]:
-        pending.append(pool.submit(work, task))
-        yield pending.pop(0).result()
-    while pending:
-        yield pending.pop(0).result()

@@ -1,68 +1,103 @@
-"""Hand a job to the back end that suits it."""
+"""Hand a job on concrete arrays to the back end that suits it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax.experimental.multihost_utils import process_allgather
 
-from jaxrot.engine import cpu
-from jaxrot.engine.batch import Batch, Collector, in_memory
-from jaxrot.engine.finish import solve
-from jaxrot.engine.plan import Item, Outcome, Plan, Shared
-from jaxrot.engine.problem import prepare
+from jaxrot.engine import accelerator, cpu, memory, placement
+from jaxrot.engine.batch import Batch, Collector
+from jaxrot.engine.plan import Outcome, Plan, Shared
+from jaxrot.engine.threads import cores
+from jaxrot.engine.traced import run_traced
+from jaxrot.trees import take
 
 
-def run(plan: Plan, shared: Shared, batch: Batch, progress: bool) -> Outcome:
-    """For concrete arrays. JAX loadings give JAX results, others NumPy results."""
-    matrix = batch.items.matrix
-    shared, items = jax.tree.map(np.asarray, (shared, batch.items))
-    batch = Batch(items, batch.shape, batch.dtype)
+def run(
+    plan: Plan,
+    shared: Shared,
+    batch: Batch,
+    devices: tuple[Any, ...] | None,
+    out: Path | None,
+    progress: bool,
+) -> Outcome:
+    """JAX loadings give results where the loadings are; others give NumPy results."""
+    homes = () if out else placement.homes(batch.items.matrix)
+    devices = devices or placement.choose_devices(plan, shared, batch)
+    shared = jax.tree.map(np.asarray, shared)
+    # The context keeps concrete work out of any trace that the caller has open.
+    with jax.core.eval_context(), progress_bar(len(batch), "matrices", progress) as advance:
+        if len(batch) and set(homes) == set(devices) and placement.vectorised(devices):
+            return accelerator.run_resident(plan, shared, batch, homes, advance)
+        batch = Batch(jax.tree.map(np.asarray, batch.items), batch.shape, batch.dtype)
+        if len({each.process_index for each in devices}) > 1:
+            outcome = _on_machines(plan, shared, batch, devices, out, advance)
+        else:
+            outcome = _on_this_machine(plan, shared, batch, devices, out, advance)
+        return jax.device_put(outcome, homes[0]) if homes else take(outcome, ())
+
+
+def _on_this_machine(
+    plan: Plan,
+    shared: Shared,
+    batch: Batch,
+    devices: tuple[Any, ...],
+    out: Path | None,
+    advance: Callable[[int], Any],
+) -> Outcome:
     if not len(batch):
-        shapes = jax.eval_shape(lambda: run_traced(plan, shared, batch))
-        outcome = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
-    else:
-        with _progress(len(batch), progress) as advance, jax.core.eval_context():
-            collector = Collector(batch, in_memory, advance)
-            cpu.run(plan, shared, batch, collector)
-        outcome = collector.outcome
-    finished: Outcome = jax.tree.map(
-        jnp.asarray if isinstance(matrix, jax.Array) else lambda leaf: leaf[()], outcome
+        shapes = jax.eval_shape(lambda: run_traced(plan, shared, batch, None))
+        return jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+    kept = 0 if out else memory.outcome_bytes(plan, batch.items.matrix.shape)
+    advice = (
+        "; stream the results to disk (out=, or --output FILE.npy)" if batch.shape and kept else ""
     )
-    return finished
+    collector = Collector(batch, out, advance)
+    if placement.vectorised(devices):
+        memory.affordable(0, 1, kept, advice)
+        accelerator.run(plan, shared, batch, devices, collector)
+    else:
+        threads = memory.affordable(memory.climb_bytes(plan), cores(), kept, advice)
+        cpu.run(plan, shared, batch, threads, collector)
+    return collector.outcome
 
 
-def run_traced(plan: Plan, shared: Shared, batch: Batch) -> Outcome:
-    """Inside a caller's jit, vmap or grad."""
-
-    def flatten(leaf: Any) -> Any:
-        leaf = leaf if isinstance(leaf, jax.Array) else np.array(leaf)
-        return leaf.reshape(len(batch), *leaf.shape[len(batch.shape) :])
-
-    items = jax.tree.map(flatten, batch.items)
-    flat = _traceable(plan)(shared, items._replace(matrix=items.matrix.astype(batch.dtype)))
-    outcome: Outcome = jax.tree.map(lambda leaf: leaf.reshape(batch.shape + leaf.shape[1:]), flat)
-    return outcome
-
-
-@lru_cache(maxsize=64)
-def _traceable(plan: Plan) -> Callable[[Shared, Item], Outcome]:
-    def one(shared: Shared, item: Item) -> Outcome:
-        return solve(plan, shared, prepare(plan, shared, item))
-
-    return jax.jit(lambda shared, items: lax.map(partial(one, shared), items))
+def _on_machines(
+    plan: Plan,
+    shared: Shared,
+    batch: Batch,
+    devices: tuple[Any, ...],
+    out: Path | None,
+    advance: Callable[[int], Any],
+) -> Outcome:
+    """Every process holds the batch, solves a share on its own devices, and receives the rest."""
+    processes = jax.process_count()
+    if out or len({each.process_index for each in devices}) != processes:
+        raise ValueError(
+            "across machines, device must include every process, and out is not supported"
+        )
+    local = tuple(each for each in devices if each.process_index == jax.process_index())
+    if not len(batch):
+        return _on_this_machine(plan, shared, batch, local, None, advance)
+    size = -(-len(batch) // processes)
+    begin = jax.process_index() * size
+    share = Batch(batch.piece(begin, min(begin + size, len(batch)), size), (size,), batch.dtype)
+    own = _on_this_machine(
+        plan, shared, share, local, None, lambda count: advance(count * processes)
+    )
+    return batch.unflattened(take(process_allgather(own, tiled=True), slice(len(batch))))
 
 
 @contextmanager
-def _progress(total: int, shown: bool) -> Iterator[Callable[[int], Any]]:
+def progress_bar(total: int, unit: str, shown: bool) -> Iterator[Callable[[int], Any]]:
     if not shown:
         yield lambda count: None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=total, unit=" matrices", delay=1, leave=False) as bar:
+    with tqdm(total=total, unit=f" {unit}", delay=1, leave=False) as bar:
         yield bar.update

@@ -59,6 +59,10 @@ class Geometry(ABC):
         """The largest turn of any one factor, in a step with these squared coordinates."""
 
     @abstractmethod
+    def velocity(self, point: Point, step: Array) -> Point:
+        """The derivative of `retract` at a step of zero."""
+
+    @abstractmethod
     def retract(self, point: Point, step: Array) -> Point:
         """Take a step and land on an admissible rotation."""
 

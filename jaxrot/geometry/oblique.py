@@ -44,6 +44,12 @@ class Oblique(Geometry):
     def width(self, squares: Array) -> Array:
         return jnp.sqrt(jnp.max(jnp.maximum(squares.sum(axis=0), squares.sum(axis=1))))
 
+    def velocity(self, point: Point, step: Array) -> Point:
+        assert point.phi is not None
+        rescaled = step - identity_like(step) * jnp.sum(step * point.phi, axis=1)
+        half = self.algebra.product(rescaled, point.phi)
+        return Point(self.algebra.product(point.rotation, rescaled), -half - half.T)
+
     def retract(self, point: Point, step: Array) -> Point:
         assert point.phi is not None
         product = self.algebra.product

@@ -39,6 +39,9 @@ class Orthogonal(Geometry):
     def width(self, squares: Array) -> Array:
         return jnp.sqrt(jnp.max(squares.sum(axis=0)))
 
+    def velocity(self, point: Point, step: Array) -> Point:
+        return Point(self.algebra.product(point.rotation, step), None)
+
     def retract(self, point: Point, step: Array) -> Point:
         # The Cayley transform (I - E/2)^-1 (I + E/2), less I. Its series to second order is
         # orthogonal to fourth order, which for a short step is exact.

@@ -1,5 +1,6 @@
 """The front door."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,11 +9,14 @@ import jax
 import numpy as np
 
 from jaxrot.engine import dispatch
+from jaxrot.engine.placement import named_devices
+from jaxrot.engine.traced import run_traced
 from jaxrot.names import suggests_options
-from jaxrot.rotation import arrays
+from jaxrot.rotation import arrays, options
 from jaxrot.rotation.job import Request, build_job
 from jaxrot.rotation.result import Rotation, package
 from jaxrot.status import RotationWarning, Status
+from jaxrot.trees import on_host
 
 
 @suggests_options
@@ -33,6 +37,8 @@ def rotate(
     per_matrix: Mapping[str, Any] | None = None,
     optima: int | None = None,
     history: bool = False,
+    device: Any = None,
+    out: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Rotation:
     """Rotate loading matrices to the maximum of a criterion.
@@ -61,6 +67,10 @@ def rotate(
         per_matrix: Keyword arguments that differ between matrices, with the batch's leading axes.
         optima: How many distinct optima to keep. Default: all for one matrix, none for a batch.
         history: Keep the value, gradient norm and step length of each step from the best start.
+        device: `"cpu"`, `"gpu"` (all local ones), a JAX device, or a list of devices to share
+            the batch, which may span processes. By default, a job that is large enough goes to
+            the loadings' own device or to JAX's default one, and any other to the CPU.
+        out: A new or empty folder for the results, as memory-mapped .npy files.
         progress: Show a progress bar once a run has lasted a second.
 
     Raises:
@@ -79,7 +89,7 @@ def rotate(
         n_starts, init, seed, solver, tol, max_steps, optima, history,
     )  # fmt: skip
     matrix, labels = arrays.loadings_array(loadings), arrays.labels_of(loadings)
-    dtype = arrays.working_dtype(matrix)
+    dtype, devices = arrays.working_dtype(matrix), named_devices(device)
 
     if not arrays.is_traced(matrix):
         if matrix.ndim == 2:
@@ -87,16 +97,20 @@ def rotate(
         with jax.enable_x64(jax.enable_x64.value or np.finfo(dtype).bits == 64):
             job = build_job(matrix, dtype, labels, request)
             if not arrays.is_traced((job.shared, job.batch.items)):
-                outcome = dispatch.run(job.plan, job.shared, job.batch, progress)
+                outcome = dispatch.run(
+                    job.plan, job.shared, job.batch, devices, options.folder(out), progress
+                )
                 return _checked(package(outcome, job.method, labels))
 
+    if out is not None:
+        raise ValueError("out cannot be used inside jit, vmap or grad")
     # Inside a transformation, the precision is the caller's to choose.
     job = build_job(matrix, np.dtype(jax.dtypes.canonicalize_dtype(dtype)), labels, request)
-    return package(dispatch.run_traced(job.plan, job.shared, job.batch), job.method, None)
+    return package(run_traced(job.plan, job.shared, job.batch, devices), job.method, None)
 
 
 def _checked(result: Rotation) -> Rotation:
-    status = np.asarray(result.status)
+    status = on_host(result.status)
     if status.ndim == 0 and status >= Status.NOT_FINITE:
         raise ValueError(f"cannot rotate by {result.method.criterion}: {result.message}")
     if status.any():

@@ -1,6 +1,7 @@
 """Check the options of `rotate`, one function for each."""
 
 import numbers
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -152,6 +153,16 @@ def for_each_matrix(array: Any, name: str, batch: tuple[int, ...], own_axes: int
         return (jnp if is_traced(array) else np).broadcast_to(array, shape)
     except ValueError as error:
         raise ValueError(f"{name} has shape {array.shape}, which does not fit {shape}") from error
+
+
+def folder(out: Any) -> Path | None:
+    if out is None:
+        return None
+    path = Path(out)
+    path.mkdir(parents=True, exist_ok=True)
+    if any(path.iterdir()):
+        raise FileExistsError(f"the folder {path} is not empty; out overwrites nothing")
+    return path
 
 
 def cast(array: Any, dtype: np.dtype) -> Any:

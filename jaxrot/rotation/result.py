@@ -11,6 +11,7 @@ from jaxrot.rotation import report
 from jaxrot.rotation.arrays import Labels, is_pandas, labels_of
 from jaxrot.solvers.loop import History
 from jaxrot.status import Status
+from jaxrot.trees import on_host
 
 HYPERPLANE = 0.1  # Cattell's band around zero
 
@@ -101,7 +102,7 @@ class Rotation:
     @property
     def message(self) -> str:
         """The status in words; for a batch, how many matrices ended in each way."""
-        return report.outcome(np.asarray(self.status))
+        return report.outcome(on_host(self.status))
 
     @property
     def optima(self) -> list[Optimum]:

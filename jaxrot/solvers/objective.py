@@ -49,9 +49,10 @@ class Objective:
 
     def evaluate(self, point: Point) -> Evaluation:
         loadings = self.loadings(point)
-        value, (slopes, phi_slopes) = jax.value_and_grad(self.criterion, (0, 1))(
-            loadings, point.phi
-        )
+        # The setting reaches custom derivative rules, which are traced only now.
+        with jax.default_matmul_precision("highest"):
+            both = jax.value_and_grad(self.criterion, (0, 1))
+            value, (slopes, phi_slopes) = both(loadings, point.phi)
         slopes = slopes.conj()  # JAX's complex gradients are conjugated
         moment = self.geometry.algebra.cross(loadings.conj(), slopes)
         gradient = self.geometry.gradient(point, moment, phi_slopes if self.uses_phi else None)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from jaxrot import RotationWarning, Status, criteria, rotate
-from jaxrot.engine import cpu, kernel
+from jaxrot.engine import cpu, dispatch, kernel
 from tests.support import (
     BFI25,
     BOX26,
@@ -84,9 +84,9 @@ def test_a_batch_keeps_optima_only_when_asked():
 
 def test_starts_shared_among_threads_give_the_sequential_result(monkeypatch):
     matrix = np.random.default_rng(0).normal(size=(200, 14)) / 4
-    monkeypatch.setattr(cpu, "workers", lambda: 3)
+    monkeypatch.setattr(dispatch, "cores", lambda: 3)
     shared = rotate(matrix, "geomin")
-    monkeypatch.setattr(cpu, "workers", lambda: 1)
+    monkeypatch.setattr(dispatch, "cores", lambda: 1)
     sequential = rotate(matrix, "geomin")
     assert shared.n_optima > 1
     assert (shared.n_starts, shared.hits) == (sequential.n_starts, sequential.hits)

@@ -1,0 +1,100 @@
+"""Implicit derivatives against central differences of the whole rotation."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrot import criteria, rotate, simulate_loadings
+from tests.support import HARMAN8, HOLZINGER9, assert_close, jittered
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.enable_x64(True):
+        yield
+
+
+def summary(result):
+    """One number that depends on every field."""
+    fields = (result.loadings, result.rotation, result.phi, result.value)
+    return sum(
+        (field * np.cos(np.arange(field.size)).reshape(field.shape)).sum() for field in fields
+    )
+
+
+def difference(function, point, direction, step=1e-5):
+    return (function(point + step * direction) - function(point - step * direction)) / (2 * step)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options"),
+    [
+        (jittered(HOLZINGER9, 2), {"normalize": "kaiser"}),
+        (HOLZINGER9, {"criterion": "geomin", "oblique": True, "normalize": "cureton-mulaik"}),
+        (HOLZINGER9, {"criterion": "promax"}),
+        (HARMAN8, {"criterion": "target", "parameters": {"target": HARMAN8[::-1]}}),
+        (simulate_loadings(1, 56, 14)[0], {"criterion": "quartimin", "n_starts": 1}),
+    ],
+    ids=["batch", "oblique", "promax", "procrustes", "matrix-free"],
+)
+def test_with_respect_to_the_loadings(matrix, options):
+    def function(matrix):
+        return summary(rotate(matrix, tol=1e-12, **options))
+
+    direction = jittered(0 * matrix, seed=1, size=1)
+    expected = difference(function, matrix, direction)
+    forward, gradient = jax.jit(
+        lambda x: (jax.jvp(function, (x,), (direction,))[1], jax.grad(function)(x))
+    )(matrix)
+    np.testing.assert_allclose([forward, np.sum(gradient * direction)], expected, rtol=1e-5)
+
+
+def test_with_respect_to_parameters_and_weights_to_second_order():
+    def function(kappa):
+        weights = 1 + kappa * np.arange(8)
+        result = rotate(
+            HARMAN8,
+            lambda L: criteria.crawford_ferguson(L, kappa),
+            oblique=True,
+            normalize=weights,
+            tol=1e-12,
+        )
+        return summary(result)
+
+    slope = jax.jit(jax.grad(function))
+    np.testing.assert_allclose(slope(0.1), difference(function, 0.1, 1), rtol=1e-6)
+    np.testing.assert_allclose(
+        jax.jit(jax.hessian(function))(0.1), difference(slope, 0.1, 1), rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("columns", [4, 14])
+def test_flat_directions_stay_finite(columns):
+    matrix = simulate_loadings(1, 30, columns)[0]
+
+    def function(matrix):  # the other columns are free to turn
+        return jnp.sum(
+            rotate(matrix, lambda L: jnp.sum(L[:, 0] ** 4), tol=1e-12, n_starts=1).loadings[:, 0]
+            ** 2
+        )
+
+    direction = jittered(0 * matrix, size=1)
+    gradient = jax.jit(jax.grad(function))(matrix)
+    np.testing.assert_allclose(
+        np.sum(gradient * direction), difference(function, matrix, direction), rtol=1e-4
+    )
+
+
+def test_a_bad_matrix_leaves_a_shared_gradient_alone():
+    def function(gamma, stack):
+        return rotate(stack, "orthomax", parameters={"gamma": gamma}).loadings[0, 0, 0]
+
+    slope = jax.jit(jax.grad(function))
+    clean = slope(0.5, np.stack([HARMAN8, HARMAN8]))
+    assert abs(clean) > 1e-3
+    assert_close(slope(0.5, np.stack([HARMAN8, np.nan * HARMAN8])), clean, 1e-12)
+
+
+def test_a_kink_gives_nan_rather_than_a_wrong_number():
+    assert np.isnan(jax.jit(jax.jacfwd(lambda x: rotate(x, "lp").loadings))(HARMAN8)).all()

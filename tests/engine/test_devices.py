@@ -1,0 +1,76 @@
+"""Several devices and several processes. Each needs an interpreter of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+
+from tests.support import ROOT
+
+ENVIRONMENT = {
+    **os.environ,
+    "JAX_PLATFORMS": "cpu",
+    "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
+}
+
+SEVERAL_DEVICES = """
+import jax, numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+jax.config.update("jax_num_cpu_devices", 3)
+jax.config.update("jax_enable_x64", True)
+from jaxrot import rotate
+from tests.support import HOLZINGER9, assert_close, jittered
+
+stack = jittered(HOLZINGER9, 12)
+expected = rotate(stack, "oblimin").loadings
+assert_close(rotate(stack[:10], "oblimin", device=jax.devices()).loadings, expected[:10])
+
+mesh, split = Mesh(np.array(jax.devices()), ("draws",)), PartitionSpec("draws")
+sharded = jax.device_put(stack, NamedSharding(mesh, split))
+result = rotate(sharded, "oblimin")
+assert result.loadings.devices() == set(jax.devices())
+assert_close(result.loadings, expected)
+
+own = jax.shard_map(lambda part: rotate(part, "oblimin").loadings, mesh=mesh, in_specs=split, out_specs=split)
+assert_close(jax.jit(own)(sharded), expected)
+"""
+
+TWO_PROCESSES = """
+import sys, jax, numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+address, rank = sys.argv[1], int(sys.argv[2])
+jax.distributed.initialize(
+    address, 2, rank, coordinator_bind_address=address, cluster_detection_method="deactivate",
+    initialization_timeout=120,
+)
+from jaxrot import rotate
+from jaxrot.trees import on_host
+from tests.support import HOLZINGER9, assert_close, jittered
+
+stack = jittered(HOLZINGER9, 7)
+expected = rotate(stack).loadings
+for count in (7, 1):
+    assert_close(rotate(stack[:count], device=jax.devices()).loadings, expected[:count], 1e-9)
+
+sharding = NamedSharding(Mesh(np.array(jax.devices()), ("draws",)), PartitionSpec("draws"))
+spread = jax.make_array_from_callback((6, 9, 3), sharding, lambda index: stack[:6][index].astype("f4"))
+assert_close(on_host(rotate(spread).loadings), expected[:6], 1e-4)
+"""
+
+
+def test_several_devices_and_a_users_shard_map():
+    subprocess.run([sys.executable, "-c", SEVERAL_DEVICES], check=True, env=ENVIRONMENT)
+
+
+def test_two_processes():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    processes = [
+        subprocess.Popen([sys.executable, "-c", TWO_PROCESSES, address, rank], env=ENVIRONMENT)
+        for rank in "01"
+    ]
+    try:
+        assert [process.wait(240) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
