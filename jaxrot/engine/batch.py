@@ -59,6 +59,9 @@ class Collector:
         self.outcome: Outcome
 
     def store(self, begin: int, end: int, piece: Outcome) -> None:
+        if not self._batch.shape and self._folder is None:
+            self.outcome = jax.tree.map(lambda part: np.asarray(part)[0].copy(), piece)
+            return
         with self._lock:
             if not self._flat:
                 self.outcome = jax.tree.map_with_path(self._field, piece)

@@ -13,7 +13,7 @@ from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.finish import finish, solve
 from jaxrot.engine.kernel import Fuse, compile_for_cpu
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
-from jaxrot.engine.problem import Problem, prepare
+from jaxrot.engine.problem import Problem, calls_libraries, prepare
 from jaxrot.engine.threads import in_threads
 from jaxrot.trees import put, take, zeros
 
@@ -51,19 +51,24 @@ def run(plan: Plan, shared: Shared, batch: Batch, threads: int, collector: Colle
 
 
 def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, count: Array) -> Outcome:
-    def loop(shared: Shared, problems: Problem, count: Array) -> Outcome:
-        if len(problems.valid) == 1:
-            return take(solve(plan, shared, take(problems, 0)), None)
-        one = jax.jit(partial(solve, plan))  # traced once for the two uses
-        blank = zeros(one.eval_shape(shared, take(problems, 0)), len(problems.valid))
+    ahead = calls_libraries(plan, shared, items)
+    size = len(items.matrix)
+
+    @jax.jit  # traced once for its two uses
+    def one(shared: Shared, given: Any) -> Outcome:
+        return solve(plan, shared, given if ahead else prepare(plan, shared, given))
+
+    def loop(shared: Shared, inputs: Any, count: Array) -> Outcome:
+        if size == 1:
+            return take(one(shared, take(inputs, 0)), None)
+        blank = zeros(one.eval_shape(shared, take(inputs, 0)), size)
         return lax.fori_loop(
-            0,
-            count,
-            lambda index, done: put(done, index, one(shared, take(problems, index))),
-            blank,
+            0, count, lambda index, done: put(done, index, one(shared, take(inputs, index))), blank
         )
 
-    return fuse(loop, shared, jax.vmap(partial(prepare, plan, shared))(items), count)
+    return fuse(
+        loop, shared, jax.vmap(partial(prepare, plan, shared))(items) if ahead else items, count
+    )
 
 
 def _share_starts(plan: Plan, shared: Shared, item: Item, threads: int) -> Outcome:

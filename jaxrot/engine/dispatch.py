@@ -38,7 +38,7 @@ def run(
             outcome = _on_machines(plan, shared, batch, devices, out, advance)
         else:
             outcome = _on_this_machine(plan, shared, batch, devices, out, advance)
-        return jax.device_put(outcome, homes[0]) if homes else take(outcome, ())
+        return jax.device_put(outcome, homes[0]) if homes else outcome
 
 
 def _on_this_machine(

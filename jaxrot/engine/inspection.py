@@ -1,5 +1,7 @@
 """Read from a staged criterion what suits it. A wrong guess costs speed, never accuracy."""
 
+from functools import lru_cache
+
 from jaxrot.engine.staging import Instruction, Program, primitives
 
 _LOADINGS, _PHI = 0, 1
@@ -38,6 +40,7 @@ def _parity(instruction: Instruction, seen: list[str]) -> str:
     return _MIXED
 
 
+@lru_cache(maxsize=64)
 def has_kinks(program: Program) -> bool:
     """Whether the loadings pass through an operation whose derivative jumps."""
     varying = {_LOADINGS, _PHI}

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ from jaxrot.solvers import BFGS
 _TRIFLE = 2**28  # bytes: not worth asking the system about
 
 
+@lru_cache(maxsize=64)
 def climb_bytes(plan: Plan) -> int:
     """The working memory of one climb."""
     loadings = plan.criterion.arguments[0]

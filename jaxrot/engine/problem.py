@@ -30,7 +30,6 @@ class Problem(NamedTuple):
 
 
 def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
-    """Holds the library calls (eigenvectors, SVD, FFT), which a fused kernel cannot."""
     geometry = plan.geometry
     matrix, matrix_factor, valid = _moderate(item.matrix.T)
     judged = _coefficients(plan, shared, matrix)
@@ -55,6 +54,12 @@ def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
         start = geometry.point(Orthogonal().nearest(moment).rotation)
     start = choose(valid, start, identity)
     return Problem(matrix, matrix_factor, judged, judged_factor, start, parameters, valid)
+
+
+def calls_libraries(plan: Plan, shared: Shared, item: Item) -> bool:
+    """Whether `prepare` needs LAPACK, an FFT or a large product, which no fused kernel can hold."""
+    optional = (item.init, plan.anchor, shared.analysis)
+    return plan.cosine or plan.weighting == "cureton-mulaik" or any(x is not None for x in optional)
 
 
 def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
@@ -82,7 +87,8 @@ def _moderate(matrix: Array) -> tuple[Array, Array, Array]:
     size = jnp.sum(jnp.abs(lax.stop_gradient(matrix)) * (1 / matrix.size))
     finite, limit = size < jnp.inf, precision(matrix.dtype).tiny ** (1 / 20)
     extreme = finite & (size > 0) & ((size < limit) | (size > 1 / limit))
-    factor = jnp.where(extreme, jnp.ldexp(jnp.ones_like(size), jnp.frexp(size)[1] - 1), 1)
+    one = jnp.ones_like(size)
+    factor = lax.cond(extreme, lambda: jnp.ldexp(one, jnp.frexp(size)[1] - 1), lambda: one)
     return jnp.where(finite, matrix * (1 / factor), 0), factor, finite
 
 

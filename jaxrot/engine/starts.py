@@ -12,7 +12,7 @@ def default_limits(rows: int, columns: int) -> tuple[int, int]:
     """The fewest and most starts of the default search. Only huge matrices get fewer."""
     if columns == 1:
         return 1, 1
-    most = int(np.clip(_WORK / (max(rows, columns) * columns**2), 2, MOST_STARTS))
+    most = min(max(int(_WORK / (max(rows, columns) * columns**2)), 2), MOST_STARTS)
     return min(FEWEST_STARTS, most), most
 
 

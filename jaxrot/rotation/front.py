@@ -111,8 +111,9 @@ def rotate(
 
 def _checked(result: Rotation) -> Rotation:
     status = on_host(result.status)
+    if not status.any():
+        return result
     if status.ndim == 0 and status >= Status.NOT_FINITE:
         raise ValueError(f"cannot rotate by {result.method.criterion}: {result.message}")
-    if status.any():
-        warnings.warn(result.message, RotationWarning, stacklevel=4)
+    warnings.warn(result.message, RotationWarning, stacklevel=4)
     return result

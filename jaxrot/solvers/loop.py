@@ -48,7 +48,6 @@ class Leg(NamedTuple):
     """The line search under way."""
 
     direction: Array
-    width: Array  # its largest turn of any one factor
     bracket: Bracket
     slack: Array  # what the step may lose
     kick: Array  # the step need not go uphill
@@ -92,7 +91,7 @@ class Climb:
             unit=zero,
             gradient=tangent,
             metric=Metric(zero, real, real, real if coupled else None, real, real, zero),
-            leg=Leg(tangent, zero, Bracket.open(zero), zero, jnp.array(False)),
+            leg=Leg(tangent, Bracket.open(zero), zero, jnp.array(False)),
             memory=self.solver.init(tangent),
             idle=count,
             stalls=count,
@@ -102,7 +101,10 @@ class Climb:
     def advance(self, state: State) -> State:
         """Evaluate the step on trial (none on the first trip), and accept it or try another."""
         run, leg, limits = state.run, state.leg, precision(state.unit.dtype)
-        first, step = run.steps < 0, leg.bracket.length * leg.direction
+        width = self.objective.geometry.width(squared(leg.direction))
+        longest = _LONGEST_STEP / (width + limits.tiny)
+        length = jnp.minimum(leg.bracket.length, longest)
+        first, step = run.steps < 0, length * leg.direction
         trial = self.objective.evaluate(self.objective.geometry.retract(run.point, step))
 
         # A start on a singularity of the gradient can still be left by the nudge.
@@ -114,7 +116,7 @@ class Climb:
         blur = (limits.blur * run.scale + 16 * limits.epsilon * jnp.abs(run.value)) * per_unit
         slopes = inner(state.gradient, step), inner(gradient, step)
         accept, bracket = self.solver.line_search.judge(
-            leg.bracket, gain + leg.slack, blur, slopes, _LONGEST_STEP / leg.width
+            leg.bracket._replace(length=length), gain + leg.slack, blur, slopes, longest
         )
         finite = jnp.isfinite(slopes[1]) & ~jnp.isnan(gain)
         accept |= first | leg.kick & finite & (gain + leg.slack >= 0)
@@ -125,9 +127,10 @@ class Climb:
         status = jnp.where(stuck, failure, RUNNING).astype(jnp.int32)
         run = run._replace(evaluations=run.evaluations + 1, status=status)
         state = state._replace(run=run, unit=unit)
+        outdated = (run.steps < 1) | (length * width > state.metric.valid_for)
         return lax.cond(
             accept | stuck & finite & (gain > -_NUDGE * state.metric.scale),
-            lambda: self._accept(state, trial, gradient, step, gain, stuck),
+            lambda: self._accept(state, trial, gradient, step, gain, stuck, outdated),
             lambda: state._replace(leg=leg._replace(bracket=bracket)),
         )
 
@@ -146,10 +149,14 @@ class Climb:
         step: Array,
         gain: Array,
         stuck: Array,
+        outdated: Array,
     ) -> State:
         geometry, run, unit = self.objective.geometry, state.run, state.unit
         limits, first = precision(unit.dtype), run.steps < 0
-        metric = self._metric(state, here, gradient, step)
+        # Measuring costs a third product, so it stops once the steps are short.
+        metric = lax.cond(
+            outdated, lambda: self._metric(state, here, gradient, step), lambda: state.metric
+        )
 
         def gain_at(further: Array) -> Array:
             there = geometry.retract(here.point, geometry.tangent(further))
@@ -158,13 +165,10 @@ class Climb:
         move = Move(first, stuck, step, gain, state.gradient, gradient, metric, gain_at)
         memory, proposal = self.solver.propose(state.memory, move)
         direction = geometry.tangent(proposal.step + jnp.where(first, _NUDGE * generic(step), 0))
-        width = geometry.width(squared(direction)) + limits.tiny
         kick = first | proposal.kick
         forgiven = self.solver.line_search.forgiveness * jnp.maximum(state.leg.slack + gain, 0)
         slack = jnp.where(kick, _NUDGE * metric.scale, forgiven)
-        leg = Leg(
-            direction, width, Bracket.open(jnp.minimum(_LONGEST_STEP / width, 1)), slack, kick
-        )
+        leg = Leg(direction, Bracket.open(jnp.ones_like(unit)), slack, kick)
 
         stationary = metric.admits(gradient, self.tolerance / proposal.softness)
         quiet = total(jnp.abs(gradient)) <= 64 * limits.epsilon * metric.scale
@@ -192,19 +196,12 @@ class Climb:
         return State(run, unit, gradient, metric, leg, memory, idle, stalls, start_value)
 
     def _metric(self, state: State, here: Evaluation, gradient: Array, step: Array) -> Metric:
-        """Measuring costs a third product, so it stops once the steps are short."""
-
-        def fresh() -> Metric:
-            size = jnp.where(here.size < jnp.inf, here.size / state.unit, 0)
-            # At a perfect fit all first derivatives vanish, so the first secant counts too.
-            secant = total(jnp.abs(gradient - state.gradient)) / total(jnp.abs(step))
-            size = jnp.fmax(size, jnp.where(state.run.steps == 0, secant, 0))
-            scale = jnp.maximum(state.metric.scale, size)
-            return measure(self.objective, here, gradient, state.unit, scale)
-
-        moved = state.leg.bracket.length * state.leg.width
-        stale = (state.run.steps < 1) | (moved > state.metric.valid_for)
-        return lax.cond(stale, fresh, lambda: state.metric)
+        size = jnp.where(here.size < jnp.inf, here.size / state.unit, 0)
+        # At a perfect fit all first derivatives vanish, so the first secant counts too.
+        secant = total(jnp.abs(gradient - state.gradient)) / total(jnp.abs(step))
+        size = jnp.fmax(size, jnp.where(state.run.steps == 0, secant, 0))
+        scale = jnp.maximum(state.metric.scale, size)
+        return measure(self.objective, here, gradient, state.unit, scale)
 
 
 def running(state: State) -> Array:
