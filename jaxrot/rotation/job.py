@@ -71,7 +71,7 @@ def build_job(matrix: Any, dtype: np.dtype, labels: Labels | None, request: Requ
         for name, value in own.items()
     )
     programs, constants = stage(choice, (rows, columns), dtype, own_shapes)
-    solver = options.solver(request.solver, choice, programs[0])
+    solver = options.solver(request.solver, choice, programs[0], oblique)
 
     closed_form = not oblique and _has_closed_form(request, choice, own)
     fewest, most = (1, 1) if closed_form else default_limits(rows, columns)

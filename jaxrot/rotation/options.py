@@ -48,14 +48,14 @@ def is_oblique(oblique: Any, choice: Choice, dtype: np.dtype) -> bool:
     return chosen
 
 
-def solver(given: Any, choice: Choice, program: Program) -> Solver:
+def solver(given: Any, choice: Choice, program: Program, oblique: bool) -> Solver:
     if given is None:
         kinked = has_kinks(program) if choice.traits.kinked is None else choice.traits.kinked
         rows, columns = program.arguments[0].shape
         if kinked and columns <= _MOST_BFGS_COLUMNS:
             return BFGS()
-        # A longer memory saves a tenth of the evaluations, which pays once they are dear.
-        return LBFGS(memory=5) if rows * columns**2 > 200_000 else LBFGS()
+        # A longer memory saves evaluations, which pays when they are dear or many.
+        return LBFGS(memory=5 if rows * columns**2 > 200_000 else 2 if oblique else 1)
     if isinstance(given, str):
         return look_up("solver", given, SOLVERS)
     if isinstance(given, Solver):

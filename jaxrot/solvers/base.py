@@ -14,7 +14,7 @@ from jaxrot.solvers.metric import Metric
 class Move(NamedTuple):
     """The step just accepted. Derivatives are scaled to be of order one at the start."""
 
-    first: Array  # this is the start: there was no step
+    number: Array  # zero at the start, where there was no step
     stuck: Array  # the line search gave up, and this is its last trial
     step: Array
     gain: Array
@@ -22,6 +22,10 @@ class Move(NamedTuple):
     gradient: Array
     metric: Metric
     gain_at: Callable[[Array], Array]  # what a further step would gain
+
+    @property
+    def first(self) -> Array:
+        return self.number == 0
 
     @property
     def gradient_drop(self) -> Array:

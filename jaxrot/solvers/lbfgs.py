@@ -50,5 +50,8 @@ class LBFGS(Solver):
         for pair, share in zip(pairs[::-1], shares[::-1], strict=True):
             direction = direction + (share - pair.weight * inner(pair.drop, direction)) * pair.step
         seen = inner(move.step, move.metric.curvature * move.step) / bend
-        softness = jnp.clip(jnp.where(concave, seen, 1), jnp.maximum(0.9 * memory.softness, 1), 1e4)
+        # The longer a climb lasts, the more seldom it steps along its flattest direction.
+        fading = 1 - 4 / jnp.maximum(move.number, 40).astype(bend.dtype)
+        floor = jnp.maximum(fading * memory.softness, 1)
+        softness = jnp.clip(jnp.where(concave, seen, 1), floor, 1e8)
         return _Memory(pairs[:-1], stretch, softness), Proposal(direction, softness)

@@ -162,7 +162,7 @@ class Climb:
             there = geometry.retract(here.point, geometry.tangent(further))
             return (self.objective.value(there) - here.value) / unit
 
-        move = Move(first, stuck, step, gain, state.gradient, gradient, metric, gain_at)
+        move = Move(run.steps + 1, stuck, step, gain, state.gradient, gradient, metric, gain_at)
         memory, proposal = self.solver.propose(state.memory, move)
         direction = geometry.tangent(proposal.step + jnp.where(first, _NUDGE * generic(step), 0))
         kick = first | proposal.kick
