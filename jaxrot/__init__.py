@@ -3,12 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jaxrot.status import RotationWarning, Status
+from jaxrot.status import FitWarning, RotationWarning, Status
 
 if TYPE_CHECKING:
     from jaxrot import criteria, solvers
     from jaxrot import plot as plot
+    from jaxrot.analysis.alignment import align
+    from jaxrot.analysis.common_factors import factor_analysis
+    from jaxrot.analysis.components import pca
     from jaxrot.analysis.convergence import compare_solvers
+    from jaxrot.analysis.parallel import parallel_analysis
     from jaxrot.analysis.simulation import simulate_loadings
     from jaxrot.rotation.check import check_criterion
     from jaxrot.rotation.front import rotate
@@ -16,20 +20,29 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "FitWarning",
     "Rotation",
     "RotationWarning",
     "Status",
+    "align",
     "check_criterion",
     "compare_solvers",
     "criteria",
+    "factor_analysis",
+    "parallel_analysis",
+    "pca",
     "rotate",
     "simulate_loadings",
     "solvers",
 ]
 
 # JAX takes most of a second to import, which `jaxrot --help` should not wait for.
-_MODULES = ("criteria", "plot", "solvers")
+_MODULES = ("criteria", "plot", "sklearn", "solvers")
 _HOMES = {
+    "align": "analysis.alignment",
+    "factor_analysis": "analysis.common_factors",
+    "pca": "analysis.components",
+    "parallel_analysis": "analysis.parallel",
     "Rotation": "rotation.result",
     "check_criterion": "rotation.check",
     "compare_solvers": "analysis.convergence",

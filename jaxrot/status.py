@@ -10,8 +10,9 @@ class Status(IntEnum):
     MAX_STEPS = 1
     STALLED = 2
     COLLAPSED = 3
-    NOT_FINITE = 4
-    INVALID_INPUT = 5
+    NOT_EXTRACTED = 4
+    NOT_FINITE = 5
+    INVALID_INPUT = 6
 
     @property
     def message(self) -> str:
@@ -30,13 +31,21 @@ _MESSAGES = {
         "the factors collapsed (their correlation matrix became singular), so there is no "
         "oblique solution; use fewer factors, another criterion or, with oblimin, a smaller gamma"
     ),
+    Status.NOT_EXTRACTED: "the extraction of the factors did not converge; try fewer factors",
     Status.NOT_FINITE: (
         "the criterion or its gradient is NaN, infinite or too small to represent at the start; "
         "guard logarithms, roots and divisions, rescale extreme loadings, or give another init"
     ),
-    Status.INVALID_INPUT: "the matrix, its weights or its init hold NaN or infinity",
+    Status.INVALID_INPUT: (
+        "the matrix, its weights or its init hold NaN or infinity; "
+        "or, in an analysis, the data are constant or singular"
+    ),
 }
 
 
 class RotationWarning(UserWarning):
     """Some matrix of a call did not converge."""
+
+
+class FitWarning(UserWarning):
+    """A factor model was fitted, but its solution is improper or its data are."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax.monitoring
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 ROOT = Path(__file__).parents[1]
@@ -14,6 +15,8 @@ REFERENCE = json.loads((DATA / "rotations.json").read_text())
 BOX26, BFI25, HOLZINGER9 = (
     np.array(REFERENCE["matrices"][name]) for name in ("box26", "bfi25", "holzinger9")
 )
+ANALYSES = json.loads((DATA / "analyses.json").read_text())
+SCORES9 = pd.read_csv(DATA / "holzinger9.csv")
 HARMAN8_FILE = ROOT / "examples" / "harman8.csv"
 HARMAN8 = np.loadtxt(HARMAN8_FILE, delimiter=",", skiprows=1, usecols=(1, 2))
 HARMAN8_VARIMAX = (0.8861, 0.2462)  # the first row

@@ -1,7 +1,6 @@
 """Compare solvers on the same matrices, from the same starts."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -15,12 +14,11 @@ from jaxrot.analysis.simulation import simulate_loadings
 from jaxrot.engine.starts import random_starts
 from jaxrot.names import look_up
 from jaxrot.rotation import arrays
-from jaxrot.rotation.front import rotate
+from jaxrot.rotation.front import quietly, rotate
 from jaxrot.rotation.options import whole_number
 from jaxrot.rotation.result import Rotation
 from jaxrot.solvers import SOLVERS
 from jaxrot.solvers.loop import History
-from jaxrot.status import RotationWarning
 
 DEFAULT_SOLVERS = ("lbfgs", "barzilai-borwein", "gradient-projection", "optax-lbfgs")
 _CURVES = 12  # runs whose history is kept
@@ -97,7 +95,7 @@ def compare_solvers(
     strict = {"tol": 1e-12 if np.finfo(starts.dtype).bits == 64 else 1e-6, "max_steps": None}
 
     runs, timings, histories = [], {}, {}
-    with warnings.catch_warnings(action="ignore", category=RotationWarning):
+    with quietly():
         for name, solver in chosen.items():
             result, timings[name] = _timed(partial(climb, init=starts, solver=solver))
             runs.append(_describe(name, result, climb(init=result.rotation, **strict)))

@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 
 from jaxrot import __version__
 
+_CONTENTS = "the loadings (.csv, .npy) or everything (.xlsx, .json, .npz)"
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -24,8 +26,22 @@ def build_parser() -> ArgumentParser:
     rotate.add_argument("file", type=Path, help="a text table, .xlsx, or .npy of shape (..., p, m)")
     _rotation(rotate, "varimax")
     _search(rotate)
-    _output(rotate, "the loadings (.csv, .npy) or everything (.xlsx, .json, .npz)")
+    _output(rotate, _CONTENTS)
     _reading(rotate)
+
+    pca = command("pca", "principal components of a data table, rotated if you name a criterion")
+    add, _ = _analysis(pca, "components", None)
+    add("--standardize", action="store_true", help="use correlations rather than covariances")
+    add("--on", choices=["loadings", "directions"], default="loadings", help="what to rotate")
+    add("--subset", metavar="2,3", help="rotate only these; auto: groups of near-equal eigenvalues")
+
+    factor = command("factor", "factor analysis of a data table or a correlation matrix")
+    add, add_intervals = _analysis(factor, "factors", "varimax")
+    add("--method", choices=["ml", "minres", "pa"], default="ml", help="default: ml")
+    add("--corr", action="store_true", help="the file holds correlations or covariances")
+    add("--n-obs", type=int, metavar="N", help="the sample size behind --corr")
+    add("--score-method", choices=["regression", "bartlett"], default="regression")
+    add_intervals("--standard-errors", action="store_true", help="analytic intervals, for ml")
 
     benchmark = command("benchmark", "compare how solvers converge")
     add = benchmark.add_argument
@@ -50,10 +66,39 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
+def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tuple[Any, Any]:
+    """Returns where to add further options of the analysis, and further kinds of interval."""
+    parser.add_argument(
+        "file", type=Path, help="a text table, .xlsx or .npy, one column a variable"
+    )
+    group = parser.add_argument_group("analysis")
+    add, add_intervals = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    add(
+        "-n",
+        f"--{things}",
+        f"--n-{things}",
+        dest="number",
+        type=int,
+        metavar="N",
+        help="default: by parallel analysis",
+    )
+    add("--missing", choices=["pairwise", "complete"], default="pairwise", help="default: pairwise")
+    add("--scores", type=Path, metavar="FILE", help="write each row's scores")
+    add("--hide", type=float, metavar="SIZE", help="sort the table and hide smaller loadings")
+    add("--level", type=float, default=0.95, help="of intervals; default: 0.95")
+    add_intervals("--bootstrap", type=int, metavar="N", help="intervals from N replicates")
+    add_intervals("--jackknife", action="store_true", help="intervals from leaving out each row")
+    _rotation(parser, criterion)
+    _search(parser)
+    _output(parser, _CONTENTS, plot="the loadings and the scree")
+    _reading(parser)
+    return add, add_intervals
+
+
 def _rotation(parser: ArgumentParser, default: str | None) -> None:
     add = parser.add_argument_group("rotation").add_argument
     add(
-        "-c", "--criterion", default=default, metavar="NAME",
+        "-c", "--criterion", "--rotation", default=default, metavar="NAME",
         help=f"a built-in (see `jaxrot criteria`) or FILE.py:FUNCTION; default: {default or 'none'}",
     )  # fmt: skip
     add(

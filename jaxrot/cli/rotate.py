@@ -30,7 +30,9 @@ def execute(arguments: Namespace) -> int:
         result = rotate(
             loadings, common.criterion(arguments.criterion), progress=not arguments.quiet, **options
         )
-        common.deliver(arguments, _fields(result), lambda: report.text(result, most_rows=None))
+        common.deliver(
+            arguments, _fields(result), lambda: report.as_text(result.blocks(), most_rows=None)
+        )
         return (
             0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
         )

@@ -17,6 +17,7 @@ class Traits:
     oblique: bool = False  # the geometry that it gets unless told otherwise
     instead: str | None = None  # if it has no optimum in the other geometry, what has
     scale_free: bool = False  # scaling the loadings does not move the optimum
+    ordered: bool = False  # each column has a role of its own
     kinked: bool | None = None  # None: judge by the operations that it uses
     anchor: Criterion | None = None  # gives a matrix whose Procrustes rotation is a good start
     exact: Callable[..., bool] | None = None  # whether, orthogonally, that start is the optimum

@@ -20,7 +20,7 @@ def geomin(loadings: Array, epsilon: float = 0.01) -> Array:
     return -jnp.sum(jnp.exp(jnp.sum(logarithms, axis=1) * (1 / max(loadings.shape[1], 1))))
 
 
-@built_in()
+@built_in(ordered=True)
 def bigeomin(loadings: Array, epsilon: float = 0.01) -> Array:
     """Geomin of all columns but the first, the general factor (Jennrich and Bentler 2012).
 

@@ -136,7 +136,7 @@ def oblimax(loadings: Array) -> Array:
     return share(jnp.sum(values**2), jnp.sum(values) ** 2)
 
 
-@built_in(scale_free=True)
+@built_in(scale_free=True, ordered=True)
 def bifactor(loadings: Array) -> Array:
     """Quartimin of all columns but the first, the general factor (Jennrich and Bentler 2011).
 

@@ -24,7 +24,7 @@ def _is_procrustes(target: Any, weights: Any = None) -> bool:
     return weights is None and bool(np.isfinite(target).all())
 
 
-@built_in(anchor=_target_matrix, exact=_is_procrustes)
+@built_in(ordered=True, anchor=_target_matrix, exact=_is_procrustes)
 def target(loadings: Array, target: ArrayLike, weights: ArrayLike | None = None) -> Array:
     """-sum(weights (L - target)^2) over the cells where the target is not NaN (Browne 1972).
 

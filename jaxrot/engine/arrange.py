@@ -1,11 +1,10 @@
 """Sort columns by variance and fix their signs, as far as the criterion's value allows."""
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
+from jaxrot.engine import signs
 from jaxrot.geometry import Algebra, Point
-from jaxrot.geometry.algebra import squared
 from jaxrot.precision import precision
 from jaxrot.solvers.objective import Objective
 from jaxrot.trees import choose
@@ -53,7 +52,7 @@ def arrange(
         point, keys, turns = choose(allowed, after, (point, keys, turns))
         return jnp.where(allowed & (move == 0), last, move + 1), point, keys, turns
 
-    start = jnp.int32(0), point, _keys(algebra, loadings, point.phi), _turns(loadings)
+    start = jnp.int32(0), point, _keys(algebra, loadings, point.phi), signs.turns(loadings)
     return lax.while_loop(lambda carried: carried[0] < last, attempt, start)[1]
 
 
@@ -70,17 +69,3 @@ def _keys(algebra: Algebra, loadings: Array, phi: Array | None) -> Array:
     rows, tie = loadings.shape[1], precision(loadings.dtype).tie
     earliness = 1 - jnp.arange(rows, dtype=loadings.real.dtype) / rows
     return jnp.sum((loadings * structure.conj()).real * (1 + tie * earliness**2), axis=1)
-
-
-def _turns(loadings: Array) -> Array:
-    """What makes the sum of each column's cubes, L |L|^2, real and positive.
-
-    Cubes let the large loadings decide, and unlike plain sums they seldom vanish. Where they
-    do, the earlier variables decide.
-    """
-    cubes = loadings * squared(loadings)
-    total = jnp.sum(cubes, axis=1)
-    early = jnp.sum(cubes / (1 + jnp.arange(cubes.shape[1], dtype=cubes.real.dtype)), axis=1)
-    threshold = np.sqrt(precision(cubes.dtype).tolerance).item() * jnp.sum(jnp.abs(cubes), axis=1)
-    lead = jnp.where(jnp.abs(total) > threshold, total, early)
-    return jnp.where(jnp.abs(lead) > 0, jnp.sign(lead).conj(), 1)

@@ -26,19 +26,21 @@ def replacing(path: Path) -> Iterator[Path]:
         os.replace(scratch, path)
 
 
-def write(path: Path, fields: Mapping[str, Any]) -> None:
+def write(path: Path, fields: Mapping[str, Any], row_kind: str = "variable") -> None:
     """CSV and .npy take the first field; the other formats take them all."""
     main, suffix = next(iter(fields.values())), path.suffix.lower()
     with replacing(path) as scratch:
         if suffix == ".csv":
-            _spreadsheet_safe(main).to_csv(scratch, encoding="utf-8")
+            _spreadsheet_safe(main, row_kind).to_csv(scratch, encoding="utf-8")
         elif suffix == ".json":
             scratch.write_text(to_json(fields) + "\n", encoding="utf-8")
         elif suffix == ".xlsx":
             with pd.ExcelWriter(scratch, engine="openpyxl") as book:
                 for name, value in fields.items():
                     if getattr(value, "ndim", 0):
-                        _spreadsheet_safe(value).to_excel(book, sheet_name=name, merge_cells=False)
+                        _spreadsheet_safe(value, row_kind).to_excel(
+                            book, sheet_name=name, merge_cells=False
+                        )
         else:
             with scratch.open("wb") as file:
                 if suffix == ".npy":
@@ -50,7 +52,7 @@ def write(path: Path, fields: Mapping[str, Any]) -> None:
 def _plain_array(value: Any) -> np.ndarray:
     if (
         isinstance(value, pd.DataFrame)
-        and (value.dtypes == object).any()
+        and any(each.kind == "O" for each in value.dtypes)
         or isinstance(value, list | dict)
     ):
         return np.array(to_json(value))
@@ -58,7 +60,7 @@ def _plain_array(value: Any) -> np.ndarray:
     return array.astype(str) if array.dtype == object else array
 
 
-def _spreadsheet_safe(value: Any) -> pd.DataFrame:
+def _spreadsheet_safe(value: Any, row_kind: str) -> pd.DataFrame:
     """A table whose labels a spreadsheet will not run as formulas."""
 
     def inert(label: Any) -> Any:
@@ -66,7 +68,7 @@ def _spreadsheet_safe(value: Any) -> pd.DataFrame:
 
     table = value if isinstance(value, pd.DataFrame | pd.Series) else _as_table(np.asarray(value))
     table = pd.DataFrame(table).rename(index=inert, columns=inert)
-    return table.rename_axis(index=[inert(name) or "variable" for name in table.index.names])
+    return table.rename_axis(index=[inert(name) or row_kind for name in table.index.names])
 
 
 def _as_table(array: np.ndarray) -> pd.DataFrame:
@@ -75,7 +77,7 @@ def _as_table(array: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame({"value": array}).rename_axis("index")
     columns = [f"F{number + 1}" for number in range(array.shape[-1])]
     axes = [*map(range, array.shape[:-2]), range(1, array.shape[-2] + 1)]
-    index = pd.MultiIndex.from_product(axes, names=["matrix"] * (array.ndim - 2) + ["variable"])
+    index = pd.MultiIndex.from_product(axes, names=["matrix"] * (array.ndim - 2) + [None])
     return pd.DataFrame(array.reshape(-1, array.shape[-1]), index, columns)
 
 

@@ -1,5 +1,16 @@
 """Plots. Each function takes matplotlib axes, or makes them, and returns them."""
 
-from jaxrot.plot.convergence import convergence, criterion_by_angle, performance_profile
+from jaxrot.plot.loadings import before_and_after, curves, factor_pair, heatmap, intervals, scree
+from jaxrot.plot.solvers import convergence, criterion_by_angle, performance_profile
 
-__all__ = ["convergence", "criterion_by_angle", "performance_profile"]
+__all__ = [
+    "before_and_after",
+    "convergence",
+    "criterion_by_angle",
+    "curves",
+    "factor_pair",
+    "heatmap",
+    "intervals",
+    "performance_profile",
+    "scree",
+]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxrot.rotation import arrays
+from jaxrot.rotation.criterion import choose_criterion
 from jaxrot.rotation.evaluate import evaluator
 
 _CONSEQUENCES = {
@@ -72,6 +73,20 @@ def check_criterion(
 
     with np.errstate(all="ignore"):
         return _probe(evaluate, turned, generator.normal(size=turned.shape))
+
+
+def ignores_order(criterion: Any, stack: np.ndarray, options: Mapping[str, Any]) -> bool:
+    """Whether columns rotated with these options of `rotate` may be put in any order."""
+    parameters, own = options.get("parameters") or {}, options.get("per_matrix") or {}
+    choice = choose_criterion(criterion, parameters, own, None)
+    if choice.built_in:
+        return not choice.traits.ordered
+    if own or choice.takes_phi:
+        return False
+    basis = options.get("basis")
+    rows = np.shape(basis)[1] if np.ndim(basis) == 2 else stack.shape[-2]
+    probe = np.random.default_rng(0).uniform(-0.6, 0.6, (rows, stack.shape[-1])).astype(stack.dtype)
+    return check_criterion(criterion, probe, parameters=parameters).order_invariant
 
 
 def _probe(evaluate: Callable[..., Any], turned: np.ndarray, noise: np.ndarray) -> CriterionReport:

@@ -1,8 +1,11 @@
 """The front door."""
 
+import inspect
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -17,6 +20,8 @@ from jaxrot.rotation.job import Request, build_job
 from jaxrot.rotation.result import Rotation, package
 from jaxrot.status import RotationWarning, Status
 from jaxrot.trees import on_host
+
+_quiet = ContextVar("quiet", default=False)
 
 
 @suggests_options
@@ -109,11 +114,26 @@ def rotate(
     return package(run_traced(job.plan, job.shared, job.batch, devices), job.method, None)
 
 
+ROTATE_OPTIONS = frozenset(inspect.signature(rotate).parameters) - {"loadings", "criterion", "out"}
+
+
 def _checked(result: Rotation) -> Rotation:
-    status = on_host(result.status)
-    if not status.any():
-        return result
-    if status.ndim == 0 and status >= Status.NOT_FINITE:
+    if not np.ndim(result.status) and result.status >= Status.NOT_FINITE:
         raise ValueError(f"cannot rotate by {result.method.criterion}: {result.message}")
-    warnings.warn(result.message, RotationWarning, stacklevel=4)
+    warn_of_failures(result, stacklevel=5)
     return result
+
+
+def warn_of_failures(result: Any, stacklevel: int) -> None:
+    if not _quiet.get() and on_host(result.status).any():
+        warnings.warn(result.message, RotationWarning, stacklevel=stacklevel)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For callers that report failures themselves. Unlike a warnings filter, it is thread-safe."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)

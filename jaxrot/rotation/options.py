@@ -35,6 +35,12 @@ def tolerance(value: Any) -> float:
     return float(value)
 
 
+def share(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, as 0.95 does, not {value!r}")
+    return float(value)
+
+
 def is_oblique(oblique: Any, choice: Choice, dtype: np.dtype) -> bool:
     if oblique is not None and not isinstance(oblique, bool | np.bool_):
         raise TypeError(f"oblique must be True, False or None, not {oblique!r}")

@@ -7,9 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrot.rotation.arrays import labels_of
+from jaxrot.rotation.arrays import is_pandas, is_traced
 from jaxrot.status import Status
 
+PHI_TITLE = "Factor correlations"
 MOST_ROWS, _MOST_OPTIMA = 60, 5
 
 
@@ -28,45 +29,68 @@ def outcome(status: np.ndarray) -> str:
     return ". ".join(part[0].upper() + part[1:] for part in parts)
 
 
-def blocks(result: Any) -> Iterator[Any]:
-    """Lines of text, and DataFrames."""
-    method, shape = result.method, np.shape(result.loadings)
-    basis = f", {method.basis} basis" if method.basis else ""
-    yield f"{method.geometry.capitalize()} rotation by {method.criterion}, {method.weighting}{basis}"
-    if not isinstance(result.status, int | np.integer | np.ndarray | jax.Array) or isinstance(
-        result.status, jax.core.Tracer
-    ):
-        yield f"Loadings: {result.loadings!r}"
-    elif len(shape) > 2:
-        yield f"A batch of shape {shape[:-2]}, each matrix {shape[-2]} x {shape[-1]}"
-        yield result.message
-    else:
-        yield from _one_matrix(result)
-
-
-def _one_matrix(result: Any) -> Iterator[Any]:
+def labelled(loadings: Any) -> Any:
+    """One matrix as a DataFrame, whether or not it came with labels."""
     from pandas import DataFrame
 
-    state = "Converged" if result.converged else f"NOT CONVERGED: {result.message}"
-    starts = f"{result.n_starts} start{'s' if result.n_starts != 1 else ''}"
-    yield f"{state}. Value {result.value:.7g}, reached by {result.hits} of {starts}"
+    if is_pandas(loadings):
+        return loadings
+    return DataFrame(np.asarray(loadings), columns=factor_names(np.shape(loadings)[1]))
 
-    loadings, labels = np.asarray(result.loadings), labels_of(result.loadings)
-    factors = factor_names(loadings.shape[1])
-    table = DataFrame(loadings, None if labels is None else labels.rows, factors)
-    yield table.assign(communality=np.asarray(result.communalities))
-    variance = np.asarray(result.variance)
-    shares = variance / (variance.sum() or 1)
-    yield DataFrame([variance, shares], ["variance", "share"], factors)
-    if result.method.geometry == "oblique":
-        yield "Factor correlations"
-        yield DataFrame(np.asarray(result.phi), factors, factors)
+
+def summary(result: Any) -> Iterator[str]:
+    """How a rotation was made, and how it ended."""
+    method = result.method
+    basis = f", {method.basis} basis" if method.basis else ""
+    yield f"{method.geometry.capitalize()} rotation by {method.criterion}, {method.weighting}{basis}"
+    if not _is_concrete(result):
+        yield f"Loadings: {result.loadings!r}"
+    elif np.ndim(result.status):
+        *batch, rows, columns = result.loadings.shape
+        yield f"A batch of shape {tuple(batch)}, each matrix {rows} x {columns}"
+        yield result.message
+    else:
+        state = "Converged" if result.converged else f"NOT CONVERGED: {result.message}"
+        starts = f"{result.n_starts} start{'s' if result.n_starts != 1 else ''}"
+        yield f"{state}. Value {result.value:.7g}, reached by {result.hits} of {starts}"
+
+
+def _is_concrete(result: Any) -> bool:
+    """JAX also fills pytrees with tracers, shapes and other placeholders."""
+    arrays = int | np.integer | np.ndarray | jax.Array
+    return isinstance(result.status, arrays) and not is_traced(result.status)
+
+
+def blocks(result: Any) -> Iterator[Any]:
+    """A rotation as lines of text and DataFrames."""
+    from pandas import DataFrame
+
+    yield from summary(result)
+    if not _is_concrete(result) or np.ndim(result.status):
+        return
+    yield from factor_tables(result, np.sum(result.variance) or 1)
     if result.found is not None and result.n_optima > 1:
         optima = result.optima[:_MOST_OPTIMA]
         shown = "" if len(optima) == result.n_optima else f", of which the best {len(optima)}"
         yield f"{result.n_optima} local optima{shown}"
         rows = [(f"{each.value:.7g}", each.hits, each.hyperplane_count) for each in optima]
         yield DataFrame(rows, range(1, len(rows) + 1), ["value", "hits", "hyperplane count"])
+
+
+def factor_tables(result: Any, total_variance: Any, **further_columns: Any) -> Iterator[Any]:
+    from pandas import DataFrame
+
+    table, variance, phi = (
+        labelled(result.loadings),
+        np.asarray(result.variance),
+        np.asarray(result.phi),
+    )
+    columns = {"communality": result.communalities, **further_columns}
+    yield table.assign(**{name: np.asarray(values) for name, values in columns.items()})
+    yield DataFrame([variance, variance / total_variance], ["variance", "share"], table.columns)
+    if not np.allclose(phi, np.eye(len(phi)), atol=1e-6):
+        yield PHI_TITLE
+        yield DataFrame(phi, table.columns, table.columns)
 
 
 def _formatted(table: Any) -> Any:
@@ -83,22 +107,15 @@ def _formatted(table: Any) -> Any:
     return table.apply(column)
 
 
-def text(result: Any, most_rows: int | None = MOST_ROWS) -> str:
-    return as_text(blocks(result), most_rows)
-
-
-def html(result: Any) -> str:
-    return as_html(blocks(result))
-
-
 def as_text(parts: Iterator[Any], most_rows: int | None = MOST_ROWS) -> str:
-    lines, previous = [], ""
+    lines, previous, titled = [], "", False
     for part in parts:
         is_line = isinstance(part, str)
-        if not isinstance(previous, str) or (not is_line and len(lines) == 2):
+        if not isinstance(previous, str) or not is_line and not titled:
             lines.append("")
         lines.append(part if is_line else _formatted(part).to_string(max_rows=most_rows))
-        previous = part
+        # A line that follows a table is the title of the next.
+        previous, titled = part, is_line and not isinstance(previous, str)
     return "\n".join(lines)
 
 

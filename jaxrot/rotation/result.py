@@ -1,5 +1,6 @@
 """What `rotate` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from jaxrot.engine.plan import Optima, Outcome
 from jaxrot.rotation import report
-from jaxrot.rotation.arrays import Labels, is_pandas, labels_of
+from jaxrot.rotation.arrays import Labels, labels_of
+from jaxrot.rotation.factors import Factors
 from jaxrot.solvers.loop import History
 from jaxrot.status import Status
 from jaxrot.trees import on_host
@@ -38,7 +40,7 @@ class Optimum(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
-class Rotation:
+class Rotation(Factors):
     """A rotated matrix or batch. Every field has the batch's leading axes.
 
     Attributes:
@@ -77,27 +79,7 @@ class Rotation:
     @property
     def structure(self) -> Any:
         """The covariances of variables and factors, `loadings @ phi`."""
-        if self.method.geometry != "oblique":
-            return self.loadings
-        if isinstance(self.loadings, jax.Array):
-            return jax.numpy.matmul(self.loadings, self.phi, precision="highest")
-        return self.loadings @ self.phi
-
-    @property
-    def communalities(self) -> Any:
-        """The variance that the factors explain in each variable, diag(L phi L')."""
-        return self._explained(axis=-1)
-
-    @property
-    def variance(self) -> Any:
-        """The variance that each factor explains, diag(phi L'L); it sums to the total."""
-        return self._explained(axis=-2)
-
-    def _explained(self, axis: int) -> Any:
-        if not is_pandas(self.loadings):
-            return (self.loadings * self.structure.conj()).real.sum(axis)
-        products = self.loadings * np.conj(self.structure)
-        return products.apply(np.real).sum(axis=axis + 2, skipna=False)
+        return super().structure if self.method.geometry == "oblique" else self.loadings
 
     @property
     def message(self) -> str:
@@ -132,11 +114,8 @@ class Rotation:
         selected: Rotation = jax.tree.map(lambda leaf: leaf[chosen], self)
         return selected
 
-    def __repr__(self) -> str:
-        return report.text(self)
-
-    def _repr_html_(self) -> str:
-        return report.html(self)
+    def blocks(self) -> Iterator[Any]:
+        return report.blocks(self)
 
 
 def package(outcome: Outcome, method: Method, labels: Labels | None) -> Rotation:

@@ -27,7 +27,7 @@ def test_a_stack_streams_from_disk_to_disk(tmp_path):
 
 
 def test_a_job_larger_than_the_machine_is_refused():
-    with pytest.raises(MemoryError, match="GB.*out="):
+    with pytest.raises(MemoryError, match=r"GB.*out="):
         rotate(np.broadcast_to(HARMAN8, (10**12, 8, 2)))
 
 

@@ -1,0 +1,267 @@
+"""Exploratory factor analysis."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from jaxrot.analysis import moments
+from jaxrot.analysis.delta import delta_method
+from jaxrot.analysis.extraction import LEAST_UNIQUENESS, extract, heywood_cases
+from jaxrot.analysis.fitted import Fitted, checked, rotate_columns, rotation_options, with_signs
+from jaxrot.analysis.goodness import Fit, degrees_of_freedom, goodness
+from jaxrot.analysis.moments import frame
+from jaxrot.analysis.uncertainty import Uncertainty
+from jaxrot.names import look_up
+from jaxrot.rotation import report
+from jaxrot.rotation.options import whole_number
+from jaxrot.status import FitWarning, Status
+
+_TITLES = {"ml": "maximum likelihood", "minres": "minimum residual", "pa": "principal axes"}
+_METHODS = {name: name for name in _TITLES} | {
+    "uls": "minres",
+    "paf": "pa",
+    "principal": "pa",
+    "principal_axes": "pa",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FactorAnalysis(Fitted):
+    """Common factors of standardised variables.
+
+    Attributes:
+        uniquenesses: The variance of each variable that is its own, at least 0.005.
+        correlations: The matrix that was analysed.
+        fit: The likelihood-ratio test and the fit indices.
+        n_obs: The sample size behind them.
+        method: `"ml"`, `"minres"` or `"pa"`.
+    """
+
+    uniquenesses: Any
+    correlations: Any
+    fit: Fit
+    n_obs: Any
+    method: str
+
+    @property
+    def residuals(self) -> Any:
+        """The correlations less those that the model implies."""
+        return self.correlations - _implied(
+            np.asarray(self.unrotated), np.asarray(self.uniquenesses)
+        )
+
+    @property
+    def heywood(self) -> Any:
+        """Which variables have a uniqueness at its lower limit."""
+        return heywood_cases(self.uniquenesses)
+
+    def scores(self, data: Any, method: str = "regression") -> Any:
+        """Thurstone's `"regression"` or `"bartlett"` scores; NaN for a row with a missing value.
+
+        After a fit to a correlation matrix, the data are standardised by their own moments.
+        """
+        return self._project(data, self.score_weights(method))
+
+    def score_weights(self, method: str = "regression") -> np.ndarray:
+        """What the standardised data are multiplied by."""
+        loadings = np.asarray(self.loadings)
+        if look_up("kind of scores", method, {"regression": True, "bartlett": False}):
+            return _pseudo_inverse(np.asarray(self.correlations)) @ np.asarray(self.structure)
+        weighted = loadings / np.asarray(self.uniquenesses)[..., None]
+        return weighted @ _pseudo_inverse(loadings.mT @ weighted)
+
+    def standard_errors(self, level: float = 0.95) -> Uncertainty:
+        """By the delta method, for a maximum-likelihood fit to normal data and any smooth criterion."""
+        if self.method != "ml" or self.n_obs is None:
+            raise ValueError(
+                "analytic standard errors need method='ml' and, with corr, n_obs; or use bootstrap"
+            )
+        return delta_method(self, level)
+
+    def blocks(self) -> Iterator[Any]:
+        yield from self._head(f"Factor analysis by {_TITLES[self.method]}")
+        if np.any(self.heywood):
+            yield _heywood_message(self)
+        if not np.ndim(self.status):
+            yield str(self.fit)
+            yield from report.factor_tables(self, len(self.loadings), uniqueness=self.uniquenesses)
+
+
+def factor_analysis(
+    data: Any = None,
+    n_factors: int | None = None,
+    *,
+    method: str = "ml",
+    rotation: Any = "varimax",
+    corr: Any = None,
+    n_obs: Any = None,
+    missing: str = "pairwise",
+    **options: Any,
+) -> FactorAnalysis:
+    """Fit the common factor model to standardised variables, and rotate the factors.
+
+    Args:
+        data: Rows by variables, or a stack of such tables.
+        n_factors: How many; `parallel_analysis` suggests a number.
+        method: `"ml"` (maximum likelihood), `"minres"` (minimum residual) or `"pa"` (principal
+            axes iterated to the end, which is the same solution as `"minres"`).
+        rotation: A criterion, as for `rotate`, or None.
+        corr: A correlation or covariance matrix, or a stack of them, in place of data.
+        n_obs: The sample size behind `corr`, for tests of fit and standard errors.
+        missing: `"pairwise"`, or `"complete"` to use complete rows only.
+        **options: Passed to `rotate`, such as `oblique` and `normalize`.
+
+    Warns:
+        FitWarning: For Heywood cases, and for least squares on an indefinite matrix.
+
+    >>> corr = [[1, 0.48, 0.42], [0.48, 1, 0.56], [0.42, 0.56, 1]]
+    >>> factor_analysis(corr=corr, n_factors=1).loadings.round(3).ravel().tolist()
+    [0.6, 0.8, 0.7]
+    """
+    result = fit_factors(
+        data, n_factors, method, rotation, corr, n_obs, missing, options, strict=True
+    )
+    warn_of_heywood_cases(result)
+    return checked(result)
+
+
+def fit_factors(
+    data: Any,
+    n_factors: Any = None,
+    method: str = "ml",
+    rotation: Any = None,
+    corr: Any = None,
+    n_obs: Any = None,
+    missing: str = "pairwise",
+    options: dict[str, Any] | None = None,
+    strict: bool = True,
+) -> FactorAnalysis:
+    """Unless `strict`, a model that cannot be trusted is fitted all the same, with a warning."""
+    count, method = whole_number(n_factors, "n_factors", 1), look_up("method", method, _METHODS)
+    matrix, variables, n_obs, centred = moments.data_or_correlations(data, corr, n_obs, missing)
+    if np.iscomplexobj(matrix):
+        raise TypeError("factor analysis needs real data; pca takes complex data")
+    criterion, options = rotation_options("factor_analysis", rotation, options or {}, variables)
+    batch, size = matrix.shape[:-2], matrix.shape[-1]
+    _require_identified(size, count, strict)
+
+    finite = np.isfinite(matrix).all(axis=(-2, -1))
+    safe = np.where(finite[..., None, None], matrix, np.eye(size))
+    definite = finite & _is_definite(safe)
+    if not batch and not definite:
+        _complain_of_indefinite(matrix, variables, refuse=strict and method == "ml")
+        method = "minres" if method == "ml" else method
+    valid = definite if method == "ml" else finite
+    safe = np.where(valid[..., None, None], safe, np.eye(size))
+    flat = extract(safe.reshape(-1, size, size), count, likelihood=method == "ml")
+    loadings, uniquenesses, _, converged = (each.reshape(batch + each.shape[1:]) for each in flat)
+    fit = goodness(
+        np.where(valid[..., None, None], safe, np.nan),
+        _implied(loadings, uniquenesses),
+        count,
+        n_obs,
+        definite,
+    )
+
+    unrotated = np.where(valid[..., None, None], with_signs(loadings), np.nan)
+    status = np.where(
+        valid, np.where(converged, Status.CONVERGED, Status.NOT_EXTRACTED), Status.INVALID_INPUT
+    )
+    turn = phi = np.zeros((*batch, count, count)) + np.eye(count)
+    rotations: tuple[Any, ...] = ()
+    if criterion is not None:
+        rotations = (rotate_columns(unrotated, criterion, options),)
+        turn, phi, status = (
+            rotations[0].rotation,
+            rotations[0].phi,
+            np.maximum(status, rotations[0].status),
+        )
+    factors = None if variables is None else report.factor_names(count)
+    return FactorAnalysis(
+        loadings=frame(unrotated @ turn, variables),
+        phi=frame(phi, factors),
+        unrotated=frame(unrotated, variables),
+        rotation=frame(turn, factors),
+        rotations=rotations,
+        status=status[()],
+        mean=centred and frame(centred.mean, variables),
+        scale=centred and frame(centred.deviation, variables),
+        sample=centred and centred.sample,
+        refit=partial(
+            fit_factors,
+            n_factors=count,
+            method=method,
+            rotation=criterion,
+            missing=missing,
+            options=options,
+            strict=strict,
+        ),
+        uniquenesses=frame(np.where(valid[..., None], uniquenesses, np.nan), variables),
+        correlations=frame(matrix, variables, variables),
+        fit=fit,
+        n_obs=n_obs,
+        method=method,
+    )
+
+
+def _implied(loadings: np.ndarray, uniquenesses: np.ndarray) -> np.ndarray:
+    return loadings @ loadings.mT + uniquenesses[..., None] * np.eye(uniquenesses.shape[-1])
+
+
+def _pseudo_inverse(matrices: np.ndarray) -> np.ndarray:
+    """NaN stays in the product that follows, but would stop LAPACK."""
+    return np.linalg.pinv(np.nan_to_num(matrices), rtol=1e-12, hermitian=True)
+
+
+def _is_definite(matrices: np.ndarray) -> np.ndarray:
+    shifted = matrices - 1e-10 * np.eye(matrices.shape[-1])
+    try:
+        np.linalg.cholesky(shifted)  # far quicker than eigenvalues, but it speaks for all at once
+    except np.linalg.LinAlgError:
+        return np.linalg.eigvalsh(shifted)[..., 0] > 0
+    return np.full(matrices.shape[:-2], True)
+
+
+def _require_identified(size: int, count: int, strict: bool) -> None:
+    most = sum(degrees_of_freedom(size, factors) >= 0 for factors in range(1, size))
+    if count > most:
+        message = f"the model is not identified: {size} variables determine at most {most} factors, not {count}"
+        if strict or count > size:
+            raise ValueError(message)
+        warnings.warn(message, FitWarning, stacklevel=4)
+
+
+def _complain_of_indefinite(matrix: np.ndarray, variables: Any, refuse: bool) -> None:
+    values, vectors = np.linalg.eigh(matrix)
+    weights = np.abs(vectors[:, 0])
+    involved = np.argsort(-weights, kind="stable")[: np.sum(weights > 0.3 * weights.max())]
+    message = (
+        f"the correlation matrix is not positive definite (its least eigenvalue is {values[0]:.2g}), "
+        f"chiefly through {moments.names(variables, involved)}"
+    )
+    if refuse:
+        raise ValueError(
+            f"{message}; drop a redundant variable, use complete rows, or use method='minres'"
+        )
+    warnings.warn(
+        f"{message}; it was fitted by least squares, without tests of fit", FitWarning, stacklevel=4
+    )
+
+
+def warn_of_heywood_cases(result: FactorAnalysis) -> None:
+    if np.any(result.heywood):
+        warnings.warn(_heywood_message(result), FitWarning, stacklevel=3)
+
+
+def _heywood_message(result: FactorAnalysis) -> str:
+    cases = np.asarray(result.heywood)
+    where = (
+        f"for {moments.names(result.variables, np.flatnonzero(cases))}"
+        if cases.ndim == 1
+        else f"in {cases.any(axis=-1).sum()} of {cases[..., 0].size} fits"
+    )
+    return f"Heywood case {where}: a uniqueness is held at {LEAST_UNIQUENESS}; there may be too many factors or too few rows"

@@ -1,0 +1,253 @@
+"""Principal components, rotated in either of Park's two ways."""
+
+import numbers
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from jaxrot.analysis import moments
+from jaxrot.analysis.fitted import Fitted, checked, rotate_columns, rotation_options, with_signs
+from jaxrot.analysis.moments import Centred, frame
+from jaxrot.names import look_up
+from jaxrot.rotation import report
+from jaxrot.rotation.check import ignores_order
+from jaxrot.rotation.options import whole_number
+from jaxrot.status import Status
+
+_MOST_PAIRWISE_VARIABLES = 4000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Components(Fitted):
+    """Principal components. `scores(data) @ loadings.T` approximates the centred data.
+
+    Attributes:
+        eigenvalues: The variances of the components before rotation.
+        total_variance: Of all variables.
+        score_covariance: Of the scores; `phi` is its correlation matrix.
+        on: `"loadings"` or `"directions"`.
+        groups: The columns that were rotated together.
+    """
+
+    eigenvalues: Any
+    total_variance: Any
+    score_covariance: Any
+    on: str
+    groups: tuple[tuple[int, ...], ...]
+    standardized: bool
+
+    @property
+    def structure(self) -> Any:
+        """The covariances of variables and scores."""
+        return self.loadings @ self.score_covariance
+
+    @property
+    def variance_ratio(self) -> Any:
+        """Each component's share of the total variance."""
+        return self.variance / np.expand_dims(self.total_variance, -1)
+
+    def scores(self, data: Any) -> Any:
+        """For the fitted or for new rows; NaN for a row with a missing value."""
+        return self._project(data, self.score_weights)
+
+    @property
+    def score_weights(self) -> np.ndarray:
+        """What the centred and scaled data are multiplied by."""
+        unrotated = np.asarray(self.unrotated)
+        with np.errstate(invalid="ignore"):
+            dual = unrotated.conj() / (np.abs(unrotated) ** 2).sum(axis=-2, keepdims=True)
+            return dual @ np.linalg.inv(self.rotation).mT
+
+    def reconstruct(self, scores: Any) -> Any:
+        """The data, in its own units, that these scores stand for."""
+        values = moments.in_variable_order(
+            scores, getattr(self.loadings, "columns", None), self.loadings.shape[-1]
+        )
+        scale, mean = (np.asarray(each)[..., None, :] for each in (self.scale, self.mean))
+        restored = values @ np.asarray(self.loadings).mT * scale + mean
+        variables = range(restored.shape[-1]) if self.variables is None else self.variables
+        return frame(restored, moments.row_labels(scores), variables)
+
+    def blocks(self) -> Iterator[Any]:
+        source = "correlations" if self.standardized else "covariances"
+        yield from self._head(f"Principal components of the {source}, as {self.on}")
+        if not np.ndim(self.status):
+            yield from report.factor_tables(self, self.total_variance)
+
+
+def pca(
+    data: Any,
+    n_components: int,
+    *,
+    standardize: bool = False,
+    rotation: Any = None,
+    on: str = "loadings",
+    subset: Any = None,
+    missing: str = "pairwise",
+    **options: Any,
+) -> Components:
+    """Find principal components, and rotate them if asked.
+
+    Args:
+        data: Rows by variables, real or complex, or a stack of such tables.
+        n_components: How many to keep.
+        standardize: Analyse correlations rather than covariances.
+        rotation: A criterion, as for `rotate`.
+        on: `"loadings"` rotates the directions times their standard deviations, so that scores
+            stay uncorrelated. `"directions"` rotates the unit vectors, which stay orthonormal.
+        subset: The components to rotate, counted from 0; a list of such groups; or `"auto"` for
+            each run of eigenvalues that do not differ significantly (Jolliffe 1989).
+        missing: `"pairwise"`, or `"complete"` to use complete rows only.
+        **options: Passed to `rotate`, such as `oblique`, `normalize` and `basis`.
+
+    >>> data = np.random.default_rng(0).normal(size=(50, 6))
+    >>> pca(data, 2, rotation="varimax").scores(data).shape
+    (50, 2)
+    """
+    count = whole_number(n_components, "n_components", 1)
+    on = look_up("choice for on", on, {"loadings": "loadings", "directions": "directions"})
+    centred = moments.centre(data, missing)
+    criterion, options = rotation_options("pca", rotation, options, centred.variables)
+    if criterion is None and subset is not None:
+        raise ValueError("subset has no effect without a rotation; name a criterion too")
+    scale = centred.deviation if standardize else np.ones_like(centred.deviation)
+    eigenvalues, directions, valid = _principal_axes(centred, standardize, count)
+
+    roots = np.sqrt(eigenvalues)[..., None, :]
+    unrotated = with_signs(directions) * (roots if on == "loadings" else 1)
+    groups = () if criterion is None else _groups(subset, eigenvalues, centred.sample.n_obs)
+    turn = np.zeros((*valid.shape, count, count), unrotated.dtype) + np.eye(count)
+    status, rotations = np.where(valid, Status.CONVERGED, Status.INVALID_INPUT), []
+    variances = eigenvalues if on == "directions" else np.ones_like(eigenvalues)
+    for group in map(list, groups):
+        rotations.append(rotate_columns(unrotated[..., group], criterion, options))
+        block = rotations[-1].rotation
+        if on == "directions" and ignores_order(criterion, unrotated[..., group], options):
+            # Directions all have unit length, so it is their scores' variances that rank them.
+            spread = np.diagonal(_covariance(block, variances[..., group]), axis1=-2, axis2=-1)
+            block = np.take_along_axis(
+                block, np.argsort(-spread.real, kind="stable")[..., None, :], -1
+            )
+        turn[..., np.array(group)[:, None], group] = block
+        status = np.maximum(status, rotations[-1].status)
+
+    covariance = _covariance(turn, variances)
+    deviations = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1).real)[..., None]
+    variables = centred.variables
+    factors = None if variables is None else report.factor_names(count)
+    with np.errstate(invalid="ignore"):
+        total = ((centred.deviation / scale) ** 2).sum(axis=-1)
+    return checked(
+        Components(
+            loadings=frame(unrotated @ turn, variables),
+            phi=frame(covariance / (deviations * deviations.mT), factors),
+            unrotated=frame(unrotated, variables),
+            rotation=frame(turn, factors),
+            rotations=tuple(rotations),
+            status=status[()],
+            mean=frame(centred.mean, variables),
+            scale=frame(scale, variables),
+            sample=centred.sample,
+            refit=partial(
+                pca,
+                n_components=count,
+                standardize=standardize,
+                rotation=criterion,
+                on=on,
+                subset=None if criterion is None else groups,
+                missing=missing,
+                **options,
+            ),
+            eigenvalues=eigenvalues,
+            total_variance=total,
+            score_covariance=frame(covariance, factors),
+            on=on,
+            groups=groups,
+            standardized=bool(standardize),
+        )
+    )
+
+
+def _covariance(rotation: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Of the rotated scores, given the variances of the unrotated ones."""
+    inverse = np.linalg.inv(rotation)
+    return (inverse * variances[..., None, :]) @ inverse.conj().mT
+
+
+def _principal_axes(
+    centred: Centred, standardize: bool, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Eigenvalues and eigenvectors, from the smaller of the two cross-product matrices."""
+    values, (rows, columns) = centred.values, centred.values.shape[-2:]
+    if count > min(rows - 1, columns):
+        raise ValueError(f"{rows} rows of {columns} variables have no {count} components")
+    moments.require_variation(centred, excused=not standardize)
+    wide = columns > rows and centred.present is None
+    if wide:
+        with np.errstate(all="ignore"):
+            values = values / centred.deviation[..., None, :] if standardize else values
+            matrix = (
+                values.conj() @ values.mT / (np.asarray(centred.sample.n_obs)[..., None, None] - 1)
+            )
+    elif columns > max(rows, _MOST_PAIRWISE_VARIABLES):
+        raise ValueError(
+            f"pairwise deletion would need a {columns} x {columns} matrix; "
+            "fill in the missing values, or give missing='complete'"
+        )
+    else:
+        matrix = moments.correlations(centred, constants_allowed=not standardize)
+        if not standardize:
+            matrix = matrix * centred.deviation[..., :, None] * centred.deviation[..., None, :]
+
+    valid, size = centred.valid & np.isfinite(matrix).all(axis=(-2, -1)), matrix.shape[-1]
+    matrix = np.where(valid[..., None, None], matrix, 0)
+    if matrix.ndim == 2 and size > 100:
+        eigenvalues, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
+    else:
+        eigenvalues, vectors = np.linalg.eigh(matrix)
+    eigenvalues, vectors = eigenvalues[..., : -count - 1 : -1], vectors[..., : -count - 1 : -1]
+    rank = (eigenvalues > 1e-13 * eigenvalues[..., :1]).sum(axis=-1)
+    if matrix.ndim == 2 and rank < count:
+        raise ValueError(
+            f"the data vary in only {rank} directions, so there are no {count} components; "
+            "if the variables' units differ widely, standardize them"
+        )
+    valid = valid & (rank == count)
+    vectors = np.where(valid[..., None, None], vectors, np.nan)
+    if wide:
+        vectors = values.mT @ vectors
+        vectors /= np.linalg.norm(vectors, axis=-2, keepdims=True)
+    return np.where(valid[..., None], eigenvalues, np.nan), vectors, valid
+
+
+def _groups(subset: Any, eigenvalues: np.ndarray, n_obs: Any) -> tuple[tuple[int, ...], ...]:
+    count = eigenvalues.shape[-1]
+    if subset is None:
+        return (tuple(range(count)),)
+    if isinstance(subset, str):
+        look_up("subset", subset, {"auto": None})
+        if eigenvalues.ndim > 1:
+            raise ValueError(
+                "subset='auto' could group each table differently; name the groups for a batch"
+            )
+        # The log of a ratio of sample eigenvalues has standard error 2 / sqrt(n) (Anderson 1963).
+        gaps = np.flatnonzero(-np.diff(np.log(eigenvalues)) > 1.96 * 2 / np.sqrt(n_obs))
+        return tuple(
+            tuple(run.tolist()) for run in np.split(np.arange(count), gaps + 1) if len(run) > 1
+        )
+    listed = list(range(count)[subset] if isinstance(subset, slice) else subset)
+    nested = [listed] if listed and isinstance(listed[0], numbers.Real) else listed
+    groups = tuple(
+        tuple(sorted(whole_number(each, "each component of subset", 0) for each in group))
+        for group in nested
+    )
+    members = [each for group in groups for each in group]
+    if not all(groups) or len(set(members)) < len(members) or max(members, default=0) >= count:
+        raise ValueError(
+            f"subset must name different components from 0 to {count - 1}, not {subset}"
+        )
+    return groups

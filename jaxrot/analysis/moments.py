@@ -1,0 +1,244 @@
+"""From a data table to means and covariances, with missing values counted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxrot.names import look_up
+from jaxrot.rotation import arrays, report
+
+_POLICIES = {"pairwise": "pairwise", "complete": "complete", "listwise": "complete"}
+
+
+class Sample(NamedTuple):
+    """How much of the data was used. For a batch, the counts have its leading axes."""
+
+    rows: int
+    n_obs: Any  # complete rows, or the mean number of rows that a pair of variables shares
+    missing_cells: Any
+    incomplete_rows: Any
+    policy: str
+
+    def __str__(self) -> str:
+        if not np.any(self.missing_cells):
+            return f"{self.rows} rows, no missing values"
+        counts = (
+            f"{np.sum(self.missing_cells)} missing values in {np.sum(self.incomplete_rows)} rows"
+        )
+        used = "complete rows only" if self.policy == "complete" else "pairwise deletion"
+        return f"{self.rows} rows, {counts}; {used}, n = {np.mean(self.n_obs):.0f}"
+
+
+@dataclass(frozen=True)
+class Centred:
+    """Data less its means, with zeros for what is missing or left out."""
+
+    values: np.ndarray
+    present: np.ndarray | None  # only if pairs of variables differ in their rows
+    mean: np.ndarray
+    deviation: np.ndarray
+    sample: Sample
+    variables: Any
+    valid: np.ndarray  # False for a member of a batch that holds infinity or too few rows
+
+    def correlations(self) -> np.ndarray:
+        """Pairwise, each pair has its own means and deviations, as in R and pandas."""
+        values, present = self.values, self.present
+        products = values.mT @ values.conj()
+        with np.errstate(all="ignore"):
+            if present is None:
+                spread = np.sqrt(np.diagonal(products, axis1=-2, axis2=-1).real)[..., None]
+            else:
+                counts, sums = present.mT @ present, values.mT @ present
+                products = products - sums * sums.conj().mT / counts
+                spread = np.sqrt((np.abs(values) ** 2).mT @ present - np.abs(sums) ** 2 / counts)
+            return products / (spread * spread.mT)
+
+
+def names(variables: Any, which: Any) -> str:
+    """The variables at these places, for a message."""
+    places = [int(place) for place in which]
+    shown = [
+        f"column {place}" if variables is None else repr(variables.tolist()[place])
+        for place in places[:8]
+    ]
+    return ", ".join(shown) + (f" and {len(places) - 8} more" if len(places) > 8 else "")
+
+
+def data_array(data: Any) -> np.ndarray:
+    values = np.asarray(arrays.numeric(data, "the data"))
+    if values.ndim < 2 or values.shape[-1] == 0:
+        raise ValueError(
+            f"the data must be a table of rows by variables, not of shape {values.shape}"
+        )
+    return values.astype(np.result_type(values, np.float64), copy=False)
+
+
+def centre(data: Any, missing: str) -> Centred:
+    values, policy = data_array(data), look_up("missing-value policy", missing, _POLICIES)
+    labels, rows = arrays.labels_of(data), values.shape[-2]
+    if rows < 2:
+        raise ValueError(f"at least two rows of data are needed, not {rows}")
+    _refuse_correlations(values)
+    finite = np.isfinite(values)
+    batch, present = values.shape[:-2], None
+    sample, valid = Sample(rows, np.full(batch, rows)[()], 0, 0, policy), np.full(batch, True)
+    if finite.all():
+        counts: Any = rows
+        # From the first row, so that a constant column comes out as exact zeros.
+        centred = values - values[..., :1, :]
+        shift = np.ones(rows) @ centred / rows
+        mean, centred = (
+            values[..., 0, :] + shift,
+            np.subtract(centred, shift[..., None, :], out=centred),
+        )
+    else:
+        if not batch:
+            arrays.require_finite(np.where(np.isnan(values), 0, values), "the data", labels)
+        complete = finite.all(axis=-1, keepdims=True)
+        used = np.broadcast_to(complete, values.shape) if policy == "complete" else finite
+        weights = used.astype(float)
+        counts = np.ones(rows) @ weights
+        valid = ~np.isinf(values).any(axis=(-2, -1)) & (counts >= 2).all(axis=-1)
+        origin = np.nan_to_num(np.take_along_axis(values, used.argmax(axis=-2, keepdims=True), -2))
+        centred = np.where(used, values - origin, 0)
+        shift = np.ones(rows) @ centred / np.maximum(counts, 1)
+        mean = origin[..., 0, :] + shift
+        centred -= shift[..., None, :] * weights
+        present = weights if policy == "pairwise" else None
+        columns, filled = values.shape[-1], weights @ np.ones(values.shape[-1])
+        pairs = (filled * (filled - 1)).sum(axis=-1) / max(columns * (columns - 1), 1)
+        n_obs = pairs if columns > 1 else counts[..., 0]
+        sample = Sample(
+            rows, n_obs, (~finite).sum(axis=(-2, -1)), (~complete).sum(axis=(-2, -1)), policy
+        )
+    variables = None if labels is None else labels.columns
+    if not batch and not valid:
+        sparse = np.flatnonzero(finite.sum(axis=0) < 2)
+        raise ValueError(
+            f"{names(variables, sparse)} must have at least two values"
+            if len(sparse)
+            else "fewer than two rows are complete; try missing='pairwise'"
+        )
+    squares = np.einsum("...ij,...ij->...j", centred, centred.conj()).real
+    deviation = np.sqrt(squares / np.maximum(counts - 1, 1))
+    return Centred(centred, present, mean, deviation, sample, variables, valid)
+
+
+def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarray:
+    """NaN throughout for a bad member of a batch; an error for a single table."""
+    matrix, constant = centred.correlations(), centred.deviation == 0
+    if constants_allowed:
+        matrix = np.where(constant[..., None] | constant[..., None, :], 0, matrix)
+    if matrix.ndim == 2 and not np.isfinite(matrix).all():
+        require_variation(centred, constants_allowed)
+        pair = np.argwhere(~np.isfinite(matrix))[0]
+        raise ValueError(
+            f"{names(centred.variables, pair)} share too few rows that vary to be correlated"
+        )
+    sound = centred.valid & np.isfinite(matrix).all(axis=(-2, -1))
+    return np.where(sound[..., None, None], matrix, np.nan)
+
+
+def require_variation(centred: Centred, excused: bool = False) -> None:
+    constant = np.flatnonzero(centred.deviation == 0)
+    if centred.values.ndim == 2 and len(constant) and not excused:
+        raise ValueError(
+            f"a constant variable has no correlations; drop {names(centred.variables, constant)}"
+        )
+
+
+def given_correlations(corr: Any) -> tuple[np.ndarray, Any]:
+    """Standardise a covariance or correlation matrix, and name its variables."""
+    labels = arrays.labels_of(corr)
+    if labels is not None and labels.rows.is_unique and set(labels.rows) == set(labels.columns):
+        corr = corr.loc[labels.columns]
+    matrix = data_array(corr)
+    if matrix.shape[-1] != matrix.shape[-2]:
+        raise ValueError(f"corr must be square, not of shape {matrix.shape}; raw data goes first")
+    variables, variances = (
+        None if labels is None else labels.columns,
+        np.diagonal(matrix, axis1=-2, axis2=-1).real,
+    )
+    with np.errstate(all="ignore"):
+        standard = matrix / np.sqrt(variances[..., None] * variances[..., None, :])
+        lopsided = np.abs(standard - standard.conj().mT) > 1e-6
+    if matrix.ndim == 2:
+        arrays.require_finite(matrix, "corr", arrays.labels_of(corr))
+        if (variances <= 0).any():
+            raise ValueError(
+                f"corr gives no positive variance for {names(variables, np.flatnonzero(variances <= 0))}"
+            )
+        if lopsided.any():
+            raise ValueError(
+                f"corr is not symmetric for the pair {names(variables, np.argwhere(lopsided)[0])}"
+            )
+    sound = (np.isfinite(standard) & ~lopsided).all(axis=(-2, -1), keepdims=True)
+    return np.where(sound, (standard + standard.conj().mT) / 2, np.nan), variables
+
+
+def in_variable_order(data: Any, variables: Any, count: int) -> np.ndarray:
+    """New data, with labelled columns matched to the fitted ones by name."""
+    if (
+        arrays.is_pandas(data)
+        and data.ndim == 2
+        and variables is not None
+        and not data.columns.equals(variables)
+    ):
+        absent = np.flatnonzero(~variables.isin(data.columns))
+        if len(absent):
+            raise ValueError(f"the data lack {names(variables, absent)}")
+        data = data[variables]
+    values = data_array(data)
+    if values.shape[-1] != count:
+        raise ValueError(f"the data have {values.shape[-1]} variables, but the fit has {count}")
+    return values
+
+
+def frame(
+    values: np.ndarray, rows: Sequence[Any] | None, columns: Sequence[Any] | None = None
+) -> Any:
+    """A Series or DataFrame if there are row labels. Columns are factors unless named."""
+    if rows is None or values.ndim > 2:
+        return values
+    import pandas as pd
+
+    if values.ndim == 1:
+        return pd.Series(values, rows)
+    return pd.DataFrame(
+        values, rows, report.factor_names(values.shape[1]) if columns is None else columns
+    )
+
+
+def row_labels(table: Any) -> Any:
+    return table.index if arrays.is_pandas(table) else None
+
+
+def data_or_correlations(
+    data: Any, corr: Any, n_obs: Any, missing: str
+) -> tuple[np.ndarray, Any, Any, Centred | None]:
+    """The correlations, the variables' names, the sample size, and the data if there are any."""
+    if (data is None) == (corr is None):
+        raise TypeError("give either data or corr; with corr, name the other arguments too")
+    if corr is not None:
+        if n_obs is not None and not np.all(arrays.numeric(n_obs, "n_obs") > 1):
+            raise ValueError(f"n_obs must be above 1, not {n_obs}")
+        return *given_correlations(corr), None if n_obs is None else np.asarray(n_obs)[()], None
+    if n_obs is not None:
+        raise TypeError("n_obs goes with corr; raw data are counted")
+    centred = centre(data, missing)
+    return correlations(centred), centred.variables, centred.sample.n_obs, centred
+
+
+def _refuse_correlations(values: np.ndarray) -> None:
+    """A correlation matrix read as raw data would give a plausible but wrong result."""
+    square = values.size and values.shape[-2] == values.shape[-1] > 2
+    if square and (np.diagonal(values, axis1=-2, axis2=-1).real > 0).all():
+        triangle = np.isnan(values) | np.isnan(values.mT)
+        if (np.isclose(values, values.mT, atol=0) | triangle).all():
+            raise ValueError(
+                "the data are a symmetric matrix, not rows of observations; "
+                "factor analysis takes correlations or covariances as corr (--corr)"
+            )

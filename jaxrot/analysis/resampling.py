@@ -1,0 +1,88 @@
+"""The bootstrap and the jackknife: resample, refit in batches, and align."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jaxrot.analysis.alignment import align
+from jaxrot.analysis.uncertainty import Estimates, Uncertainty, summarise
+from jaxrot.engine import memory
+from jaxrot.engine.dispatch import progress_bar
+from jaxrot.engine.threads import cores, in_threads
+from jaxrot.rotation.front import quietly
+from jaxrot.rotation.options import share, whole_number
+from jaxrot.status import RotationWarning
+
+_PIECE = 2_000_000  # resampled values
+
+
+def bootstrap(
+    fit: Any, data: np.ndarray, replicates: int, level: float, seed: int, progress: bool
+) -> Uncertainty:
+    replicates, seed = whole_number(replicates, "replicates", 2), whole_number(seed, "seed", 0)
+
+    def rows(replicate: int) -> np.ndarray:
+        # A stream for each replicate, so that the result does not depend on the pieces.
+        return np.random.default_rng([seed, replicate]).integers(len(data), size=len(data))
+
+    tails = [(1 - share(level, "level")) / 2, (1 + level) / 2]
+    draws, counts = _replicate(fit, data, rows, replicates, progress)
+    limits = [
+        Estimates(*pair)
+        for pair in zip(*(np.quantile(each, tails, axis=0) for each in draws), strict=True)
+    ]
+    errors = Estimates(*(each.std(axis=0, ddof=1) for each in draws))
+    return summarise(fit, errors, level, "bootstrap", limits, **counts)
+
+
+def jackknife(fit: Any, data: np.ndarray, level: float, progress: bool) -> Uncertainty:
+    level, everyone = share(level, "level"), np.arange(len(data))
+    draws, counts = _replicate(
+        fit, data, lambda left_out: np.delete(everyone, left_out), len(data), progress
+    )
+    errors = Estimates(*(each.std(axis=0) * np.sqrt(len(data) - 1) for each in draws))
+    return summarise(fit, errors, level, "jackknife", **counts)
+
+
+def _replicate(
+    fit: Any, data: np.ndarray, rows: Callable[[int], np.ndarray], count: int, progress: bool
+) -> tuple[Estimates, dict[str, Any]]:
+    if np.iscomplexobj(data):
+        raise TypeError("intervals need real data")
+    shape, stride = fit.loadings.shape, min(max(_PIECE // data.size, 2), 256)
+    threads = memory.affordable(40 * stride * data.size, cores(), 32 * count * shape[0] * shape[1])
+    data = np.ascontiguousarray(data)
+    pieces = []
+
+    def work(begin: int) -> tuple[np.ndarray, ...]:
+        chosen = np.array([rows(each) for each in range(begin, min(begin + stride, count))])
+        with quietly():
+            again = fit.refit(data.take(chosen, axis=0))
+        heywood = np.any(getattr(again, "heywood", np.zeros((len(chosen), 1))), axis=-1)
+        return again.loadings, again.phi, again.converged, heywood
+
+    with progress_bar(count, "replicates", progress) as advance:
+
+        def keep(piece: tuple[np.ndarray, ...]) -> bool:
+            pieces.append(piece)
+            advance(len(piece[0]))
+            return True
+
+        keep(work(0))  # alone, since it compiles
+        in_threads(work, range(stride, count, stride), threads, keep)
+
+    loadings, phi, converged, heywood = map(np.concatenate, zip(*pieces, strict=True))
+    failed = int(np.sum(~converged))
+    if count - failed < 2:
+        raise ValueError(f"{failed} of {count} replicates failed, which leaves no intervals")
+    if failed:
+        warnings.warn(
+            f"{failed} of {count} replicates failed, and were left out",
+            RotationWarning,
+            stacklevel=4,
+        )
+    aligned = align(loadings[converged], np.asarray(fit.loadings), phi=phi[converged])
+    counts = {"replicates": aligned, "n_failed": failed, "n_heywood": int(heywood[converged].sum())}
+    return Estimates(aligned.loadings, aligned.phi), counts

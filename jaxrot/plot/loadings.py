@@ -1,0 +1,128 @@
+"""Pictures of loadings. Each function takes a result, or a matrix of loadings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxrot.analysis.parallel import ParallelAnalysis
+from jaxrot.analysis.uncertainty import Uncertainty
+from jaxrot.plot.canvas import Axes, axes, literal
+from jaxrot.rotation.report import labelled
+from jaxrot.rotation.table import dominant_order
+
+_MOST_LABELS = 40
+
+
+def _table(source: Any) -> Any:
+    loadings = getattr(source, "loadings", source)
+    if np.ndim(loadings) != 2 or np.iscomplexobj(loadings):
+        raise ValueError("a plot shows one real matrix of loadings")
+    return labelled(loadings)
+
+
+def heatmap(source: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:
+    """Loadings as colours, with the variables grouped by their dominant factor."""
+    table, ax = _table(source), axes(ax)
+    table = table.iloc[dominant_order(table.to_numpy())] if sort else table
+    values = table.to_numpy()
+    limit = np.abs(values).max()
+    image = ax.imshow(
+        values, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+    )
+    ax.figure.colorbar(image, ax=ax, label="loading")
+    ax.set_xticks(range(values.shape[1]), list(map(literal, table.columns)))
+    shown = range(0, len(table), -(-len(table) // _MOST_LABELS))
+    ax.set_yticks(shown, [literal(table.index[row]) for row in shown], fontsize="small")
+    if len(table) <= _MOST_LABELS and values.shape[1] <= 10:
+        for (row, column), value in np.ndenumerate(values):
+            colour = "white" if abs(value) > 0.6 * limit else "black"
+            text = f"{value:z.2f}" if 0.1 < limit < 100 else f"{value:.2g}"
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="x-small")
+    ax.set_title("Loadings")
+    return ax
+
+
+def curves(source: Any, ax: Axes | None = None, *, x: Any = None) -> Axes:
+    """Each column of loadings as a curve over the variables, or over `x`."""
+    table, ax = _table(source), axes(ax)
+    ax.axhline(0, color="0.8", linewidth=0.8)
+    ax.plot(
+        np.arange(len(table)) if x is None else x,
+        table.to_numpy(),
+        label=list(map(literal, table.columns)),
+    )
+    ax.set(xlabel="variable" if x is None else None, ylabel="loading")
+    if table.shape[1] <= 10:
+        ax.legend(fontsize="small")
+    return ax
+
+
+def before_and_after(
+    fit: Any, ax: Sequence[Axes] | None = None, *, x: Any = None
+) -> Sequence[Axes]:
+    """The curves of a `pca` or `factor_analysis` before and after rotation, on a pair of axes."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")[1]
+    assert ax is not None
+    for panel, loadings, title in zip(
+        ax, (fit.unrotated, fit.loadings), ("Unrotated", "Rotated"), strict=True
+    ):
+        curves(loadings, panel, x=x).set_title(title)
+    return ax
+
+
+def factor_pair(source: Any, ax: Axes | None = None, *, factors: tuple[int, int] = (0, 1)) -> Axes:
+    """The variables in the plane of two factors, counted from 0."""
+    table, ax = _table(source).iloc[:, list(factors)], axes(ax)
+    points = table.to_numpy()
+    ax.axhline(0, color="0.8", linewidth=0.8)
+    ax.axvline(0, color="0.8", linewidth=0.8)
+    ax.plot(*points.T, "o", markersize=4)
+    if len(table) <= _MOST_LABELS:
+        for name, point in zip(table.index, points, strict=True):
+            ax.annotate(literal(name), point, (4, 2), textcoords="offset points", fontsize="small")
+    limit = 1.2 * np.abs(points).max()
+    ax.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal")
+    ax.set(xlabel=literal(table.columns[0]), ylabel=literal(table.columns[1]))
+    return ax
+
+
+def scree(analysis: ParallelAnalysis, ax: Axes | None = None) -> Axes:
+    """The eigenvalues against those that noise would give."""
+    ax, shown = axes(ax), slice(max(30, 2 * analysis.n_factors))
+    numbers = np.arange(1, len(analysis.eigenvalues) + 1)[shown]
+    ax.plot(numbers, analysis.eigenvalues[shown], "o-", markersize=4, label="observed")
+    ax.plot(
+        numbers,
+        analysis.thresholds[shown],
+        "--",
+        label=f"{analysis.quantile:.0%} quantile of noise",
+    )
+    ax.locator_params("x", integer=True)
+    ax.set(
+        xlabel="number",
+        ylabel="eigenvalue",
+        title=f"Parallel analysis suggests {analysis.n_factors}",
+    )
+    ax.legend()
+    return ax
+
+
+def intervals(uncertainty: Uncertainty, ax: Axes | None = None) -> Axes:
+    """Each loading with its interval."""
+    table, ax = _table(uncertainty.estimate), axes(ax)
+    lower, upper = (np.asarray(each.loadings) for each in (uncertainty.lower, uncertainty.upper))
+    for column, name in enumerate(table.columns):
+        heights = np.arange(len(table)) + 0.6 * ((column + 0.5) / table.shape[1] - 0.5)
+        ax.hlines(heights, lower[:, column], upper[:, column], color=f"C{column}")
+        ax.plot(table[name], heights, "o", color=f"C{column}", markersize=3, label=literal(name))
+    ax.axvline(0, color="0.8", linewidth=0.8, zorder=0)
+    shown = range(0, len(table), -(-len(table) // _MOST_LABELS))
+    ax.set_yticks(shown, [literal(table.index[row]) for row in shown], fontsize="small")
+    ax.invert_yaxis()
+    ax.set(xlabel="loading", title=f"{100 * uncertainty.level:g}% intervals ({uncertainty.method})")
+    ax.legend(fontsize="small")
+    return ax

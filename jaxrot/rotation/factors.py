@@ -1,0 +1,64 @@
+"""What follows from loadings and factor correlations, for every kind of result."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrot.rotation import report
+from jaxrot.rotation.arrays import is_pandas
+from jaxrot.rotation.table import paper_table
+
+
+class Factors:
+    """A base for results that have `loadings` and `phi`, as arrays or as DataFrames."""
+
+    loadings: Any
+    phi: Any
+
+    @property
+    def structure(self) -> Any:
+        """The covariances of variables and factors, `loadings @ phi`."""
+        if isinstance(self.loadings, jax.Array):
+            return jax.numpy.matmul(self.loadings, self.phi, precision="highest")
+        return self.loadings @ self.phi
+
+    @property
+    def communalities(self) -> Any:
+        """The variance that the factors explain in each variable, diag(L phi L')."""
+        return self._explained(axis=-1)
+
+    @property
+    def variance(self) -> Any:
+        """The variance that each factor explains, diag(phi L'L); it sums to the total."""
+        return self._explained(axis=-2)
+
+    def _explained(self, axis: int) -> Any:
+        if not is_pandas(self.loadings):
+            return (self.loadings * self.structure.conj()).real.sum(axis)
+        products = self.loadings * np.conj(self.structure)
+        return products.apply(np.real).sum(axis=axis + 2, skipna=False)
+
+    def table(
+        self, *, hide: float = 0.3, sort: bool = True, digits: int = 2, uncertainty: Any = None
+    ) -> Any:
+        """A DataFrame of text for a paper; pandas turns it into LaTeX or HTML.
+
+        Args:
+            hide: Leave loadings smaller than this blank.
+            sort: Group the variables by the factor on which they load most.
+            digits: Decimal places.
+            uncertainty: Standard errors or a bootstrap, whose intervals to add.
+        """
+        return paper_table(self, hide, sort, digits, uncertainty)
+
+    def blocks(self) -> Iterator[Any]:
+        """The printed form, as lines of text and DataFrames."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return report.as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self.blocks())

@@ -1,0 +1,47 @@
+"""The table of loadings that goes into a paper."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxrot.rotation.report import labelled
+
+
+def dominant_order(loadings: np.ndarray) -> np.ndarray:
+    """Variables grouped by their largest loading, and by its size within a group."""
+    sizes = np.abs(loadings)
+    return np.lexsort((-sizes.max(axis=1), sizes.argmax(axis=1)))
+
+
+def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: Any) -> Any:
+    import pandas as pd
+
+    if np.ndim(result.loadings) != 2:
+        raise ValueError("a table shows one matrix, not a batch")
+    loadings, phi = labelled(result.loadings), np.asarray(result.phi)
+    factors = loadings.columns
+
+    def text(values: Any) -> np.ndarray:
+        return np.vectorize(lambda value: f"{value:z.{digits}f}", otypes=[object])(values)
+
+    def with_intervals(name: str) -> np.ndarray:
+        cells = text(getattr(result, name))
+        if uncertainty is None:
+            return cells
+        lower, upper = (
+            text(getattr(each, name)) for each in (uncertainty.lower, uncertainty.upper)
+        )
+        return cells + " [" + lower + ", " + upper + "]"
+
+    body = pd.DataFrame(
+        np.where(np.abs(loadings) < hide, "", with_intervals("loadings")), loadings.index, factors
+    )
+    body["Communality"] = text(result.communalities)
+    parts = [
+        body.iloc[dominant_order(loadings.to_numpy())] if sort else body,
+        pd.DataFrame([text(result.variance)], ["Variance"], factors),
+    ]
+    if not np.allclose(phi, np.eye(len(phi)), atol=1e-6):
+        cells = np.where(np.tri(len(phi), k=-1), with_intervals("phi"), "")
+        parts.append(pd.DataFrame(cells, "Correlation with " + factors, factors).iloc[1:])
+    return pd.concat(parts).fillna("")

@@ -1,0 +1,72 @@
+"""Standard errors against lavaan, closed forms, and one another."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrot import RotationWarning, align, factor_analysis, pca
+from tests.support import ANALYSES, SCORES9, assert_close
+
+
+def geomin(loadings):
+    return -jnp.sum(jnp.prod(loadings**2 + 0.01, axis=1) ** (1 / 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("varimax", {}), ("geomin", {"rotation": geomin, "oblique": True})]
+)
+def test_standard_errors_agree_with_lavaan(name, options):
+    expected, fit = ANALYSES["standard_errors"][name], factor_analysis(SCORES9, 3, **options)
+    errors, matched = fit.standard_errors(), align(expected["loadings"], fit)
+    order = np.abs(matched.transform)
+    assert_close(matched.loadings, fit.loadings, 1e-3)
+    np.testing.assert_allclose(errors.loadings, expected["errors"] @ order, rtol=0.02)
+    phi_errors = np.zeros((3, 3))
+    phi_errors[np.triu_indices(3, 1)] = expected["phi_errors"]
+    np.testing.assert_allclose(
+        errors.phi, order.T @ (phi_errors + phi_errors.T) @ order, rtol=0.02, atol=1e-7
+    )
+    assert_close(errors.upper.loadings - fit.loadings, 1.959964 * errors.loadings)
+    assert errors.loadings.index.equals(SCORES9.columns)
+
+
+@pytest.mark.parametrize("options", [{"rotation": None}, {"rotation": "promax", "normalize": True}])
+def test_three_methods_agree_on_normal_data(options):
+    pattern = np.repeat(np.diag([0.8, 0.6]), 3, axis=0)
+    truth = pattern @ [[1, 0.3], [0.3, 1]] @ pattern.T
+    np.fill_diagonal(truth, 1)
+    data = np.random.default_rng(0).multivariate_normal(np.zeros(6), truth, 2000)
+    fit = factor_analysis(data, 2, **options)
+    analytic = fit.standard_errors()
+    for other in (fit.bootstrap(data, 1000), fit.jackknife(data)):
+        np.testing.assert_allclose(other.loadings, analytic.loadings, rtol=0.15)
+        assert_close(other.phi, analytic.phi, 0.003)
+        assert_close(other.lower.loadings, analytic.lower.loadings, 0.015)
+
+
+def test_the_jackknife_of_a_standard_deviation():
+    column = SCORES9[["x1"]].to_numpy()
+    left_out = [np.delete(column, row).std(ddof=1) for row in range(301)]
+    assert_close(pca(column, 1).jackknife(column).loadings, np.std(left_out) * np.sqrt(300), 1e-10)
+
+
+def test_the_bootstrap_is_seeded_and_counts_its_troubles():
+    data = SCORES9[:80].assign(rare=np.r_[1.0, 1.0, np.zeros(78)])
+    fit = factor_analysis(data, 2, rotation=None)
+    with pytest.warns(RotationWarning, match="replicates failed"):
+        first, again, other = (fit.bootstrap(data, 100, seed=seed) for seed in (1, 1, 2))
+    assert first.lower.loadings.equals(again.lower.loadings)
+    assert not first.lower.loadings.equals(other.lower.loadings)
+    assert 3 < first.n_failed < 30  # the rare variable is constant in about 13% of them
+    assert first.n_heywood > 0
+    assert len(first.replicates.loadings) == 100 - first.n_failed
+    assert f"{first.n_failed} more failed" in str(first)
+    with pytest.raises(ValueError, match="data that were fitted"):
+        fit.bootstrap(data + 1)
+
+
+def test_standard_errors_that_would_be_wrong_are_refused():
+    with pytest.raises(ValueError, match="method='ml'"):
+        factor_analysis(SCORES9, 3, method="minres").standard_errors()
+    with pytest.raises(ValueError, match="kink"):
+        factor_analysis(SCORES9, 3, rotation="lp").standard_errors()

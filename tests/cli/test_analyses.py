@@ -1,0 +1,47 @@
+"""`jaxrot pca` and `jaxrot factor`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxrot import factor_analysis, pca
+from jaxrot.cli.main import run
+from tests.support import ANALYSES, DATA, SCORES9, assert_close
+
+FILE = str(DATA / "holzinger9.csv")
+EXPECTED = ANALYSES["sets"]["holzinger9"]["factanal"]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_factor_chooses_the_number_and_writes_everything(capsys, tmp_path):
+    words = "-c oblimin --bootstrap 50 --scores scores.csv --plot plot.png -o all.xlsx --json"
+    assert run(["factor", FILE, *words.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert_close(printed["uniquenesses"], EXPECTED["uniquenesses"], 1e-4)
+    assert_close(printed["fit"]["chi_square"], EXPECTED["chi_square"], 1e-3)
+    assert_close(pd.read_excel("all.xlsx", "lower", index_col=0), printed["lower"])
+    expected = factor_analysis(SCORES9, 3, rotation="oblimin").scores(SCORES9)
+    assert_close(pd.read_csv("scores.csv", index_col="row"), expected)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_factor_takes_a_triangle_of_correlations(capsys):
+    SCORES9.corr().where(np.tri(9, dtype=bool)).to_csv("corr.csv")
+    assert run(["factor", "corr.csv", "--corr", "--n-obs", "301", "--standard-errors"]) == 0
+    assert "Chi-square 22.38" in capsys.readouterr().out
+    assert run(["factor", "corr.csv", "-n", "3"]) == 2
+    assert "--corr" in capsys.readouterr().err
+
+
+def test_pca(capsys):
+    words = "-n 3 -c varimax --standardize --subset 2,3 --hide 0.3 -o out.csv --plot plot.svg"
+    assert run(["pca", FILE, *words.split()]) == 0
+    expected = pca(SCORES9, 3, standardize=True, rotation="varimax", subset=[1, 2])
+    assert_close(pd.read_csv("out.csv", index_col=0), expected.loadings)
+    assert "Communality" in capsys.readouterr().out

@@ -1,0 +1,30 @@
+"""The plots show the numbers that they are given."""
+
+import io
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxrot import parallel_analysis, pca, plot
+from tests.support import SCORES9, assert_close
+
+
+def test_each_plot_draws_on_the_given_axes():
+    data = SCORES9.rename(columns={"x1": r"$\broken{$"})
+    fit, suggestion = pca(data, 3, rotation="varimax"), parallel_analysis(data)
+    figure = Figure()
+    panels = figure.subplots(1, 6)
+    assert_close(plot.heatmap(fit, panels[0], sort=False).images[0].get_array(), fit.loadings, 0)
+    before, after = plot.before_and_after(fit, panels[1:3])
+    assert_close(before.lines[1].get_ydata(), fit.unrotated.F1, 0)
+    assert_close(after.lines[1].get_ydata(), fit.loadings.F1, 0)
+    points = plot.factor_pair(fit, panels[3], factors=(2, 0)).lines[-1].get_xydata()
+    assert_close(points, fit.loadings[["F3", "F1"]], 0)
+    assert_close(
+        plot.scree(suggestion, panels[4]).lines[0].get_ydata(),
+        np.linalg.eigvalsh(data.corr())[::-1],
+    )
+    intervals = fit.bootstrap(data, 20)
+    bars = np.array(plot.intervals(intervals, panels[5]).collections[0].get_segments())
+    assert_close(bars[:, 1, 0], intervals.upper.loadings.F1, 0)
+    figure.savefig(io.BytesIO())  # a label read as a formula would fail here
