@@ -97,8 +97,9 @@ class Fitted(Factors):
             own = moments.centre(values, "pairwise")
             moments.require_variation(own)
             mean, scale = own.mean, own.deviation
-        standard = (values - np.asarray(mean)[..., None, :]) / np.asarray(scale)[..., None, :]
-        return moments.frame(standard @ weights, moments.row_labels(data))
+        with np.errstate(all="ignore"):  # a failed member of a batch has no scores
+            standard = (values - np.asarray(mean)[..., None, :]) / np.asarray(scale)[..., None, :]
+            return moments.frame(standard @ weights, moments.row_labels(data))
 
     def _head(self, title: str) -> Iterator[Any]:
         yield title

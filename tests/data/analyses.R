@@ -33,7 +33,9 @@ scores <- list(
 )
 
 errors <- function(rotation, ...) {
-  fit <- efa(holzinger, nfactors = 3, rotation = rotation, rotation.args = list(...), output = "lavaan")
+  # For geomin, lavaan's default, rotation.se = "bordered", is up to 12% from its own "delta".
+  fit <- efa(holzinger, nfactors = 3, rotation = rotation, rotation.args = list(...),
+             rotation.se = "delta", output = "lavaan")
   solution <- standardizedSolution(fit)
   loadings <- solution[solution$op == "=~", ]
   between <- solution[solution$op == "~~" & solution$lhs != solution$rhs, ]

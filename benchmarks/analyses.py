@@ -1,0 +1,112 @@
+"""Whole analyses, beside whichever of psych, factanal, statsmodels and scikit-learn are installed."""
+
+import tempfile
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import HERE, duration, output_of, print_machine, print_row, r_has, timed
+
+import jaxrot
+
+
+def sample_data(rows, generator):
+    loadings = 0.85 * jaxrot.simulate_loadings(1, 25, 5)[0]
+    noise = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1), 0.2))
+    return generator.normal(size=(rows, 5)) @ loadings.T + noise * generator.normal(size=(rows, 25))
+
+
+def in_r(data, stack):
+    """R's seconds per fit, and psych's bfi data."""
+    if not r_has("psych", "GPArotation"):
+        return {}, None
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(data).to_csv(Path(folder, "data.csv"), index=False)
+        stack.tofile(Path(folder, "stack.bin"))
+        lines = output_of("Rscript", HERE / "analyses.R", folder).splitlines()
+        seconds = {name: float(value) for name, value in map(str.split, lines)}
+        return seconds, pd.read_csv(Path(folder, "bfi.csv"))
+
+
+def python_peers(data):
+    seconds = {}
+    if find_spec("statsmodels"):
+        from statsmodels.multivariate.factor import Factor
+
+        seconds["statsmodels"] = timed(
+            lambda: Factor(data, 5, method="ml").fit().rotate("varimax")
+        )[2]
+    if find_spec("sklearn"):
+        from sklearn.decomposition import FactorAnalysis
+
+        seconds["scikit-learn"] = timed(lambda: FactorAnalysis(5, rotation="varimax").fit(data))[2]
+    return seconds
+
+
+def report(label, call, fits=1, **peers):
+    result, first, warm = timed(call)
+    others = (f"{name} {seconds * fits / warm:.3g}" for name, seconds in peers.items() if seconds)
+    print_row(label, duration(warm), duration(first), ", ".join(others))
+    return result
+
+
+def main():
+    warnings.simplefilter("ignore")
+    generator = np.random.default_rng(0)
+    data = sample_data(2800, generator)
+    stack = np.array([np.corrcoef(sample_data(500, generator).T) for _ in range(1000)])
+    r_seconds, bfi = in_r(data, stack)
+
+    print_machine()
+    print_row("Task", "jaxrot", "First call", "Peers' time over jaxrot's", header=True)
+    report(
+        "Factor analysis of 2800 x 25, 5 factors, varimax",
+        lambda: jaxrot.factor_analysis(data, 5),
+        psych=r_seconds.get("psych"),
+        **python_peers(data),
+    )
+    report(
+        "1000 such fits to correlations",
+        lambda: jaxrot.factor_analysis(corr=stack, n_factors=5),
+        1000,
+        factanal=r_seconds.get("factanal"),
+    )
+    for shape in ((100_000, 100), (200, 100_000)):
+        table, peers = (
+            generator.normal(size=(shape[0], 10)) @ generator.laplace(size=(10, shape[1])),
+            {},
+        )
+        table += generator.normal(size=shape)
+        if find_spec("sklearn"):
+            from sklearn.decomposition import PCA
+
+            peers["scikit-learn"] = timed(lambda table=table: PCA(10).fit(table))[2]
+        report(
+            f"10 principal components of {shape[0]} x {shape[1]}",
+            lambda table=table: jaxrot.pca(table, 10),
+            **peers,
+        )
+    draws = jaxrot.rotate(jaxrot.simulate_loadings(10_000, 25, 5), n_starts=1).loadings
+    report("Aligning 10,000 draws of 25 x 5", lambda: jaxrot.align(draws))
+
+    source = data if bfi is None else bfi
+    fit = jaxrot.factor_analysis(source, 5, rotation="oblimin")
+    report("Standard errors, oblimin", fit.standard_errors)
+    name = "simulated data" if bfi is None else "bfi"
+    intervals = report(
+        f"2000 bootstrap replicates of {name}, oblimin",
+        lambda: fit.bootstrap(source),
+        2000,
+        psych=r_seconds.get("bootstrap"),
+    )
+    strongest = np.abs(np.triu(fit.phi, 1)).argmax()
+    estimate, lower, upper = (
+        np.ravel(each.phi)[strongest] for each in (fit, intervals.lower, intervals.upper)
+    )
+    print(f"\nThe strongest factor correlation: {estimate:.3f} [{lower:.3f}, {upper:.3f}]")
+
+
+if __name__ == "__main__":
+    main()
