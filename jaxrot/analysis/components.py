@@ -182,13 +182,14 @@ def _principal_axes(
     centred: Centred, standardize: bool, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Eigenvalues and eigenvectors, from the smaller of the two cross-product matrices."""
-    values, (rows, columns) = centred.values, centred.values.shape[-2:]
+    rows, columns = centred.values.shape[-2:]
     if count > min(rows - 1, columns):
         raise ValueError(f"{rows} rows of {columns} variables have no {count} components")
     moments.require_variation(centred, excused=not standardize)
-    wide = columns > rows and centred.present is None
+    wide = columns > rows and not centred.pairwise
     if wide:
         with np.errstate(all="ignore"):
+            values = centred.root()
             values = values / centred.deviation[..., None, :] if standardize else values
             matrix = (
                 values.conj() @ values.mT / (np.asarray(centred.sample.n_obs)[..., None, None] - 1)

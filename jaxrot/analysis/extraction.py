@@ -13,7 +13,7 @@ import numpy as np
 from jaxrot.engine.threads import cores, in_threads
 
 LEAST_UNIQUENESS = 0.005  # as in R's factanal
-_MOST_TRIALS, _TOLERANCE, _RETRIES = 500, 1e-9, 5
+_MOST_TRIALS, _TOLERANCE, _RETRIES = 500, 1e-8, 5
 _PIECE = 50_000  # matrix entries
 
 
@@ -142,7 +142,7 @@ def _newton_step(
     # Fisher scoring always leads downhill; the exact Hessian converges faster once it is near.
     leading = here.vectors[..., :factors] * here.common[:, None, :factors]
     residual = np.eye(size) - leading @ leading.mT
-    step, near = np.zeros_like(downhill), (steepness < 0.05) & (steepness > _TOLERANCE)
+    step, near = np.zeros_like(downhill), (steepness < 0.2) & (steepness > _TOLERANCE)
     if near.any():
         spectrum = _Spectrum(*(field[near] for field in here))
         step[near] = solve(_hessian(spectrum, residual[near], factors, likelihood), near)

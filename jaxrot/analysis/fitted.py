@@ -74,7 +74,7 @@ class Fitted(Factors):
         """Leave out each row of the fitted `data` in turn, for normal intervals."""
         return jackknife(self, self._own_data(data), level, progress)
 
-    def _own_data(self, data: Any) -> np.ndarray:
+    def _own_data(self, data: Any) -> moments.Centred:
         if self.sample is None or np.ndim(self.status):
             raise ValueError("resampling needs a fit to one table of raw data")
         values = self._ordered(data)
@@ -84,7 +84,7 @@ class Fitted(Factors):
             or (np.abs(again.mean - np.asarray(self.mean)) > 1e-8 * again.deviation).any()
         ):
             raise ValueError("resampling needs the data that were fitted")
-        return values
+        return again
 
     def _ordered(self, data: Any) -> np.ndarray:
         return moments.in_variable_order(data, self.variables, self.loadings.shape[-2])

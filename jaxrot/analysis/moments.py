@@ -1,7 +1,7 @@
 """From a data table to means and covariances, with missing values counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,25 +36,76 @@ class Centred:
     """Data less its means, with zeros for what is missing or left out."""
 
     values: np.ndarray
-    present: np.ndarray | None  # only if pairs of variables differ in their rows
+    present: np.ndarray | None  # ones and zeros, if any value is missing or left out
     mean: np.ndarray
     deviation: np.ndarray
     sample: Sample
     variables: Any
     valid: np.ndarray  # False for a member of a batch that holds infinity or too few rows
+    repeats: np.ndarray | None = None  # how often each row occurs in each resample
+
+    @property
+    def pairwise(self) -> bool:
+        return self.present is not None and self.sample.policy == "pairwise"
 
     def correlations(self) -> np.ndarray:
         """Pairwise, each pair has its own means and deviations, as in R and pandas."""
-        values, present = self.values, self.present
-        products = values.mT @ values.conj()
+        values = self.values
+        weighted = values if self.repeats is None else values * self.repeats[..., None]
+        products = weighted.mT @ values.conj()
         with np.errstate(all="ignore"):
-            if present is None:
+            if self.present is None and self.repeats is None:
                 spread = np.sqrt(np.diagonal(products, axis1=-2, axis2=-1).real)[..., None]
             else:
-                counts, sums = present.mT @ present, values.mT @ present
+                counts, sums, squares = map(self._over_pairs, self._powers())
                 products = products - sums * sums.conj().mT / counts
-                spread = np.sqrt((np.abs(values) ** 2).mT @ present - np.abs(sums) ** 2 / counts)
+                spread = np.sqrt(_scatter(counts, sums, squares))
             return products / (spread * spread.mT)
+
+    def resampled(self, repeats: np.ndarray) -> "Centred":
+        """A batch of resamples of one table, without a copy of it for each."""
+        counts, sums, squares = (repeats @ power for power in self._powers())
+        return replace(
+            self,
+            mean=self.mean + sums / np.maximum(counts, 1),
+            deviation=np.sqrt(
+                _scatter(np.maximum(counts, 1), sums, squares) / np.maximum(counts - 1, 1)
+            ),
+            sample=self.sample._replace(n_obs=counts.mean(axis=-1)),
+            valid=(counts >= 2).all(axis=-1),
+            repeats=repeats,
+        )
+
+    def root(self) -> np.ndarray:
+        """Rows whose cross-products are those about the mean, unless deletion is pairwise."""
+        if self.repeats is None:
+            return self.values
+        weights = self.repeats[..., None] * self._powers()[0][:, :1]
+        shift = weights.mT @ self.values / weights.sum(axis=-2, keepdims=True)
+        return (self.values - shift) * np.sqrt(weights)
+
+    def _powers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        present = np.ones(self.values.shape) if self.present is None else self.present
+        return present, self.values, np.abs(self.values) ** 2
+
+    def _over_pairs(self, terms: np.ndarray) -> np.ndarray:
+        """The sums of each column of `terms` over the rows where each variable is present."""
+        repeats = np.ones(terms.shape[-2]) if self.repeats is None else self.repeats
+        totals = (repeats @ terms)[..., None]
+        if not self.pairwise:
+            return totals
+        # Only the few rows with holes differ from the totals.
+        absent = self.present == 0
+        holed = absent.any(axis=(*range(absent.ndim - 2), -1))
+        return totals - (terms[..., holed, :] * repeats[..., holed, None]).mT @ absent[
+            ..., holed, :
+        ].astype(float)
+
+
+def _scatter(counts: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The sum of squares about the mean; exactly zero where only rounding is left of it."""
+    scatter = squares - np.abs(sums) ** 2 / counts
+    return np.where(scatter > 1e-12 * squares, scatter, 0)
 
 
 def names(variables: Any, which: Any) -> str:
@@ -77,24 +128,23 @@ def data_array(data: Any) -> np.ndarray:
 
 
 def centre(data: Any, missing: str) -> Centred:
+    if isinstance(data, Centred):
+        return data
     values, policy = data_array(data), look_up("missing-value policy", missing, _POLICIES)
     labels, rows = arrays.labels_of(data), values.shape[-2]
     if rows < 2:
         raise ValueError(f"at least two rows of data are needed, not {rows}")
     _refuse_correlations(values)
-    finite = np.isfinite(values)
     batch, present = values.shape[:-2], None
     sample, valid = Sample(rows, np.full(batch, rows)[()], 0, 0, policy), np.full(batch, True)
-    if finite.all():
+    with np.errstate(all="ignore"):
+        sums = np.ones(rows) @ values
+    if np.isfinite(sums).all():
         counts: Any = rows
-        # From the first row, so that a constant column comes out as exact zeros.
-        centred = values - values[..., :1, :]
-        shift = np.ones(rows) @ centred / rows
-        mean, centred = (
-            values[..., 0, :] + shift,
-            np.subtract(centred, shift[..., None, :], out=centred),
-        )
+        mean = sums / rows
+        centred = values - mean[..., None, :]
     else:
+        finite = np.isfinite(values)
         if not batch:
             arrays.require_finite(np.where(np.isnan(values), 0, values), "the data", labels)
         complete = finite.all(axis=-1, keepdims=True)
@@ -102,12 +152,11 @@ def centre(data: Any, missing: str) -> Centred:
         weights = used.astype(float)
         counts = np.ones(rows) @ weights
         valid = ~np.isinf(values).any(axis=(-2, -1)) & (counts >= 2).all(axis=-1)
-        origin = np.nan_to_num(np.take_along_axis(values, used.argmax(axis=-2, keepdims=True), -2))
-        centred = np.where(used, values - origin, 0)
-        shift = np.ones(rows) @ centred / np.maximum(counts, 1)
-        mean = origin[..., 0, :] + shift
-        centred -= shift[..., None, :] * weights
-        present = weights if policy == "pairwise" else None
+        centred = np.where(used, values, 0)
+        with np.errstate(all="ignore"):
+            mean = np.ones(rows) @ centred / counts
+        centred -= np.nan_to_num(mean)[..., None, :] * weights
+        present = weights
         columns, filled = values.shape[-1], weights @ np.ones(values.shape[-1])
         pairs = (filled * (filled - 1)).sum(axis=-1) / max(columns * (columns - 1), 1)
         n_obs = pairs if columns > 1 else counts[..., 0]
@@ -124,14 +173,16 @@ def centre(data: Any, missing: str) -> Centred:
         )
     squares = np.einsum("...ij,...ij->...j", centred, centred.conj()).real
     deviation = np.sqrt(squares / np.maximum(counts - 1, 1))
+    # The mean of a constant is off by rounding, which is no variation.
+    deviation[deviation <= 1e-13 * np.abs(mean)] = 0
     return Centred(centred, present, mean, deviation, sample, variables, valid)
 
 
 def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarray:
     """NaN throughout for a bad member of a batch; an error for a single table."""
     matrix, constant = centred.correlations(), centred.deviation == 0
-    if constants_allowed:
-        matrix = np.where(constant[..., None] | constant[..., None, :], 0, matrix)
+    undefined = constant[..., None] | constant[..., None, :]
+    matrix = np.where(undefined, 0 if constants_allowed else np.nan, matrix)
     if matrix.ndim == 2 and not np.isfinite(matrix).all():
         require_variation(centred, constants_allowed)
         pair = np.argwhere(~np.isfinite(matrix))[0]
@@ -144,7 +195,7 @@ def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarra
 
 def require_variation(centred: Centred, excused: bool = False) -> None:
     constant = np.flatnonzero(centred.deviation == 0)
-    if centred.values.ndim == 2 and len(constant) and not excused:
+    if centred.deviation.ndim == 1 and len(constant) and not excused:
         raise ValueError(
             f"a constant variable has no correlations; drop {names(centred.variables, constant)}"
         )

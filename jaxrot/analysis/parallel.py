@@ -65,7 +65,7 @@ def parallel_analysis(
     if data is not None and corr is None and np.ndim(data) == 2 and not reduced:
         centred = moments.centre(data, missing)
         rows, size = centred.values.shape
-        if size > rows and centred.present is None:
+        if size > rows and not centred.pairwise:
             moments.require_variation(centred)
             unit = centred.values / np.linalg.norm(centred.values, axis=0)
             matrix, n_obs = unit @ unit.conj().T, centred.sample.n_obs

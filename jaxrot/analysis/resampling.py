@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxrot.analysis.alignment import align
+from jaxrot.analysis.moments import Centred
 from jaxrot.analysis.uncertainty import Estimates, Uncertainty, summarise
 from jaxrot.engine import memory
 from jaxrot.engine.dispatch import progress_bar
@@ -19,16 +20,18 @@ _PIECE = 2_000_000  # resampled values
 
 
 def bootstrap(
-    fit: Any, data: np.ndarray, replicates: int, level: float, seed: int, progress: bool
+    fit: Any, data: Centred, replicates: int, level: float, seed: int, progress: bool
 ) -> Uncertainty:
     replicates, seed = whole_number(replicates, "replicates", 2), whole_number(seed, "seed", 0)
 
-    def rows(replicate: int) -> np.ndarray:
+    def repeats(replicate: int) -> np.ndarray:
         # A stream for each replicate, so that the result does not depend on the pieces.
-        return np.random.default_rng([seed, replicate]).integers(len(data), size=len(data))
+        rows = data.sample.rows
+        drawn = np.random.default_rng([seed, replicate]).integers(rows, size=rows)
+        return np.bincount(drawn, minlength=rows)
 
     tails = [(1 - share(level, "level")) / 2, (1 + level) / 2]
-    draws, counts = _replicate(fit, data, rows, replicates, progress)
+    draws, counts = _replicate(fit, data, repeats, replicates, progress)
     limits = [
         Estimates(*pair)
         for pair in zip(*(np.quantile(each, tails, axis=0) for each in draws), strict=True)
@@ -37,29 +40,32 @@ def bootstrap(
     return summarise(fit, errors, level, "bootstrap", limits, **counts)
 
 
-def jackknife(fit: Any, data: np.ndarray, level: float, progress: bool) -> Uncertainty:
-    level, everyone = share(level, "level"), np.arange(len(data))
+def jackknife(fit: Any, data: Centred, level: float, progress: bool) -> Uncertainty:
+    level, everyone = share(level, "level"), np.arange(data.sample.rows)
     draws, counts = _replicate(
-        fit, data, lambda left_out: np.delete(everyone, left_out), len(data), progress
+        fit, data, lambda left_out: everyone != left_out, data.sample.rows, progress
     )
-    errors = Estimates(*(each.std(axis=0) * np.sqrt(len(data) - 1) for each in draws))
+    errors = Estimates(*(each.std(axis=0) * np.sqrt(data.sample.rows - 1) for each in draws))
     return summarise(fit, errors, level, "jackknife", **counts)
 
 
 def _replicate(
-    fit: Any, data: np.ndarray, rows: Callable[[int], np.ndarray], count: int, progress: bool
+    fit: Any, data: Centred, repeats: Callable[[int], np.ndarray], count: int, progress: bool
 ) -> tuple[Estimates, dict[str, Any]]:
-    if np.iscomplexobj(data):
+    if np.iscomplexobj(data.values):
         raise TypeError("intervals need real data")
-    shape, stride = fit.loadings.shape, min(max(_PIECE // data.size, 2), 256)
-    threads = memory.affordable(40 * stride * data.size, cores(), 32 * count * shape[0] * shape[1])
-    data = np.ascontiguousarray(data)
+    shape, stride = fit.loadings.shape, min(max(_PIECE // data.values.size, 2), 256)
+    threads = memory.affordable(
+        40 * stride * data.values.size, cores(), 32 * count * shape[0] * shape[1]
+    )
     pieces = []
 
     def work(begin: int) -> tuple[np.ndarray, ...]:
-        chosen = np.array([rows(each) for each in range(begin, min(begin + stride, count))])
+        chosen = np.array(
+            [repeats(each) for each in range(begin, min(begin + stride, count))], float
+        )
         with quietly():
-            again = fit.refit(data.take(chosen, axis=0))
+            again = fit.refit(data.resampled(chosen))
         heywood = np.any(getattr(again, "heywood", np.zeros((len(chosen), 1))), axis=-1)
         return again.loadings, again.phi, again.converged, heywood
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxrot import RotationWarning, align, factor_analysis, pca
-from tests.support import ANALYSES, SCORES9, assert_close
+from tests.support import ANALYSES, SCORES9, assert_close, distance
 
 
 def geomin(loadings):
@@ -70,3 +70,23 @@ def test_standard_errors_that_would_be_wrong_are_refused():
         factor_analysis(SCORES9, 3, method="minres").standard_errors()
     with pytest.raises(ValueError, match="kink"):
         factor_analysis(SCORES9, 3, rotation="lp").standard_errors()
+
+
+@pytest.mark.parametrize(
+    ("shape", "missing"),
+    [
+        ((30, 5), None),
+        ((30, 5), "pairwise"),
+        ((30, 5), "complete"),
+        ((8, 20), None),
+        ((8, 20), "complete"),
+    ],
+)
+def test_replicates_are_fits_to_the_resampled_rows(shape, missing):
+    data = 5 + np.random.default_rng(0).normal(size=shape)
+    if missing:
+        data[1, 2] = data[4, 0] = np.nan
+    options = {"standardize": missing == "pairwise", "missing": missing or "pairwise"}
+    replicate = pca(data, 2, **options).bootstrap(data, 4, seed=7).replicates.loadings[3]
+    rows = np.random.default_rng([7, 3]).integers(len(data), size=len(data))
+    assert distance(replicate, pca(data[rows], 2, **options).loadings) < 1e-10
