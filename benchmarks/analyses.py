@@ -1,4 +1,4 @@
-"""Whole analyses, beside whichever of psych, factanal, statsmodels and scikit-learn are installed."""
+"""Whole analyses, beside those of psych, factanal, statsmodels and scikit-learn if installed."""
 
 import tempfile
 import warnings

@@ -80,10 +80,17 @@ def measure(stack, criterion, device, tiny):
         else None
     )
     print_row(
-        f"{count} of {rows} x {columns}", criterion, stack.dtype, duration(ours * count), f"{1 / ours:.3g}",
-        f"{obvious / ours:.3g}" if obvious else "", f"{on_cpu / ours:.3g}",
-        f"{np.mean(result.converged):.2%}", f"{np.median(gaps):.0e}", duration(first),
-    )  # fmt: skip
+        f"{count} of {rows} x {columns}",
+        criterion,
+        stack.dtype,
+        duration(ours * count),
+        f"{1 / ours:.3g}",
+        f"{obvious / ours:.3g}" if obvious else "",
+        f"{on_cpu / ours:.3g}",
+        f"{np.mean(result.converged):.2%}",
+        f"{np.median(gaps):.0e}",
+        duration(first),
+    )
 
 
 def main():

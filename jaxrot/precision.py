@@ -1,9 +1,8 @@
 """The thresholds that depend on the floating-point type."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 
 class Precision(NamedTuple):
@@ -21,6 +20,6 @@ _DOUBLE = Precision(2.0**-52, 2.0**-1022, tolerance=3e-8, blur=1e-12, distinct=1
 _SINGLE = Precision(2.0**-23, 2.0**-126, tolerance=1e-5, blur=1e-4, distinct=1e-4, tie=1e-4)
 
 
-def precision(dtype: DTypeLike) -> Precision:
+def precision(dtype: Any) -> Precision:
     """The thresholds for a real or complex type."""
     return _DOUBLE if np.finfo(np.dtype(dtype)).bits == 64 else _SINGLE

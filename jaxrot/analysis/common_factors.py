@@ -75,7 +75,7 @@ class FactorAnalysis(Fitted):
         return weighted @ _pseudo_inverse(loadings.mT @ weighted)
 
     def standard_errors(self, level: float = 0.95) -> Uncertainty:
-        """By the delta method, for a maximum-likelihood fit to normal data and any smooth criterion."""
+        """By the delta method, for maximum likelihood, normal data and any smooth criterion."""
         if self.method != "ml" or self.n_obs is None:
             raise ValueError(
                 "analytic standard errors need method='ml' and, with corr, n_obs; or use bootstrap"
@@ -190,7 +190,7 @@ def fit_factors(
         status=status[()],
         mean=centred and frame(centred.mean, variables),
         scale=centred and frame(centred.deviation, variables),
-        sample=centred and centred.sample,
+        sample=None if centred is None else centred.sample,
         refit=partial(
             fit_factors,
             n_factors=count,
@@ -229,7 +229,7 @@ def _is_definite(matrices: np.ndarray) -> np.ndarray:
 def _require_identified(size: int, count: int, strict: bool) -> None:
     most = sum(degrees_of_freedom(size, factors) >= 0 for factors in range(1, size))
     if count > most:
-        message = f"the model is not identified: {size} variables determine at most {most} factors, not {count}"
+        message = f"{count} factors are not identified: {size} variables determine at most {most}"
         if strict or count > size:
             raise ValueError(message)
         warnings.warn(message, FitWarning, stacklevel=4)
@@ -240,7 +240,7 @@ def _complain_of_indefinite(matrix: np.ndarray, variables: Any, refuse: bool) ->
     weights = np.abs(vectors[:, 0])
     involved = np.argsort(-weights, kind="stable")[: np.sum(weights > 0.3 * weights.max())]
     message = (
-        f"the correlation matrix is not positive definite (its least eigenvalue is {values[0]:.2g}), "
+        f"the correlation matrix is not positive definite (least eigenvalue {values[0]:.2g}), "
         f"chiefly through {moments.names(variables, involved)}"
     )
     if refuse:
@@ -264,4 +264,7 @@ def _heywood_message(result: FactorAnalysis) -> str:
         if cases.ndim == 1
         else f"in {cases.any(axis=-1).sum()} of {cases[..., 0].size} fits"
     )
-    return f"Heywood case {where}: a uniqueness is held at {LEAST_UNIQUENESS}; there may be too many factors or too few rows"
+    return (
+        f"Heywood case {where}: a uniqueness is held at {LEAST_UNIQUENESS}; "
+        "there may be too many factors or too few rows"
+    )

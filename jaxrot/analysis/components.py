@@ -241,7 +241,7 @@ def _groups(subset: Any, eigenvalues: np.ndarray, n_obs: Any) -> tuple[tuple[int
             tuple(run.tolist()) for run in np.split(np.arange(count), gaps + 1) if len(run) > 1
         )
     listed = list(range(count)[subset] if isinstance(subset, slice) else subset)
-    nested = [listed] if listed and isinstance(listed[0], numbers.Real) else listed
+    nested: list[Any] = [listed] if listed and isinstance(listed[0], numbers.Real) else listed
     groups = tuple(
         tuple(sorted(whole_number(each, "each component of subset", 0) for each in group))
         for group in nested

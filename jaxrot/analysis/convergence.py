@@ -92,7 +92,10 @@ def compare_solvers(
     climb = partial(
         rotate, repeated(stack), criterion, n_starts=1, per_matrix=own_repeated, **options
     )
-    strict = {"tol": 1e-12 if np.finfo(starts.dtype).bits == 64 else 1e-6, "max_steps": None}
+    strict: dict[str, Any] = {
+        "tol": 1e-12 if np.finfo(starts.dtype).bits == 64 else 1e-6,
+        "max_steps": None,
+    }
 
     runs, timings, histories = [], {}, {}
     with quietly():
@@ -167,7 +170,7 @@ def _histories(
     stack, criterion = climb.args
     options = dict(climb.keywords)
     options["per_matrix"] = {name: value[few] for name, value in options["per_matrix"].items()}
-    if np.ndim(options.get("normalize")) > 1:
+    if np.ndim(options.get("normalize", 0)) > 1:
         options["normalize"] = np.broadcast_to(options["normalize"], stack.shape[:-1])[few]
     options["max_steps"] = max(int(result.steps[few].max()), 1)
     init = np.broadcast_to(starts, shape + starts.shape[-2:])[few]

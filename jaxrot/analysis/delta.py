@@ -54,9 +54,7 @@ def delta_method(fit: Any, level: float) -> Uncertainty:
             -1, size + factors, factors
         )
     if not batch and np.isnan(errors).any():
-        raise ValueError(
-            "the fit did not converge, or its criterion has a kink at the optimum; use the bootstrap"
-        )
+        raise ValueError("the fit did not converge, or its optimum is at a kink; use the bootstrap")
     errors = errors.reshape(*batch, size + factors, factors)
     return summarise(
         fit, Estimates(errors[..., :size, :], errors[..., size:, :]), level, "delta method"

@@ -24,7 +24,8 @@ class Fit(NamedTuple):
             return f"{residual}; tests of fit need n_obs and positive definite correlations"
         return (
             f"Chi-square {self.chi_square:.2f} on {self.degrees_of_freedom} degrees of freedom, "
-            f"p = {self.p_value:.3g}; RMSEA {self.rmsea:.3f}, TLI {self.tli:.3f}, BIC {self.bic:.2f}, {residual}"
+            f"p = {self.p_value:.3g}; RMSEA {self.rmsea:.3f}, TLI {self.tli:.3f}, "
+            f"BIC {self.bic:.2f}, {residual}"
         )
 
 

@@ -95,7 +95,7 @@ class Centred:
         if not self.pairwise:
             return totals
         # Only the few rows with holes differ from the totals.
-        absent = self.present == 0
+        absent = np.asarray(self.present) == 0
         holed = absent.any(axis=(*range(absent.ndim - 2), -1))
         return totals - (terms[..., holed, :] * repeats[..., holed, None]).mT @ absent[
             ..., holed, :
@@ -219,9 +219,8 @@ def given_correlations(corr: Any) -> tuple[np.ndarray, Any]:
     if matrix.ndim == 2:
         arrays.require_finite(matrix, "corr", arrays.labels_of(corr))
         if (variances <= 0).any():
-            raise ValueError(
-                f"corr gives no positive variance for {names(variables, np.flatnonzero(variances <= 0))}"
-            )
+            culprits = names(variables, np.flatnonzero(variances <= 0))
+            raise ValueError(f"corr gives no positive variance for {culprits}")
         if lopsided.any():
             raise ValueError(
                 f"corr is not symmetric for the pair {names(variables, np.argwhere(lopsided)[0])}"

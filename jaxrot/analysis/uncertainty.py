@@ -64,7 +64,7 @@ class Uncertainty:
                 for row, column in zip(*below, strict=True)
             ),
         ]
-        columns = {
+        columns: dict[str, Any] = {
             "estimate": self.estimate,
             "standard error": self,
             "lower": self.lower,
@@ -74,7 +74,7 @@ class Uncertainty:
             {
                 name: np.r_[np.ravel(each.loadings), np.asarray(each.phi)[below]]
                 for name, each in columns.items()
-            },  # type: ignore[attr-defined]
+            },
             pd.MultiIndex.from_tuples(rows, names=["variable", "factor"]),
         )
 
@@ -84,8 +84,8 @@ class Uncertainty:
         if self.replicates is None:
             return line
         return (
-            f"{line}, from {len(self.replicates.loadings)} replicates; {self.n_failed} more failed, "
-            f"and {self.n_heywood} had Heywood cases"
+            f"{line}, from {len(self.replicates.loadings)} replicates; "
+            f"{self.n_failed} more failed, and {self.n_heywood} had Heywood cases"
         )
 
     def _blocks(self) -> Iterator[Any]:

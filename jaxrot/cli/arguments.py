@@ -99,7 +99,7 @@ def _rotation(parser: ArgumentParser, default: str | None) -> None:
     add = parser.add_argument_group("rotation").add_argument
     add(
         "-c", "--criterion", "--rotation", default=default, metavar="NAME",
-        help=f"a built-in (see `jaxrot criteria`) or FILE.py:FUNCTION; default: {default or 'none'}",
+        help=f"a built-in (see `jaxrot criteria`) or FILE.py:FUNCTION; default: {default}",
     )  # fmt: skip
     add(
         "-p", "--parameter", action="append", default=[], metavar="NAME=VALUE",

@@ -48,7 +48,10 @@ def arrange(
             jnp.any(change != identity), judge, lambda: (point, jnp.array(True))
         )
         left_over = jnp.where(factors == turns, 1, turns * factors.conj())
-        after = moved, *(jnp.sum(jnp.where(picks, x[:, None], 0), 0) for x in (keys, left_over))
+        keys_after, turns_after = (
+            jnp.where(picks, x[:, None], 0).sum(0) for x in (keys, left_over)
+        )
+        after = moved, keys_after, turns_after
         point, keys, turns = choose(allowed, after, (point, keys, turns))
         return jnp.where(allowed & (move == 0), last, move + 1), point, keys, turns
 

@@ -1,5 +1,7 @@
 """From a finished search to the result for one matrix."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -37,12 +39,15 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
 
     loadings = plan.algebra.product(point.rotation.T, problem.matrix).T * problem.matrix_factor
     phi = identity_like(point.rotation) if point.phi is None else point.phi
-    numbers = jax.tree.map(
+    loadings, rotation, phi, value = jax.tree.map(
         lambda field: jnp.where(status >= Status.NOT_FINITE, jnp.nan, field),
         (loadings, point.rotation, phi, value),
     )
     return Outcome(
-        *numbers,
+        loadings=loadings,
+        rotation=rotation,
+        phi=phi,
+        value=value,
         status=status,
         steps=jnp.maximum(best.steps, 0),
         evaluations=tally.evaluations,
@@ -80,7 +85,7 @@ def _present_all(
     def fill(place: Array, carried: tuple[tuple, Array]) -> tuple[tuple, Array]:
         table, values = carried
         source = jnp.argmax(values)
-        other = take(tally.points, source), values[source]
+        other: Any = take(tally.points, source), values[source]
         entry = present(*choose(place == 0, (best.point, best.value), other)), tally.hits[source]
         used = (place > 0) & (jnp.arange(len(values)) == source)
         return put(table, place, entry), jnp.where(used, -jnp.inf, values)

@@ -83,7 +83,7 @@ def call(
 
 
 def _moderate(matrix: Array) -> tuple[Array, Array, Array]:
-    """Scale a matrix whose eighth powers would leave the range, and blank one that is not finite."""
+    """Scale a matrix whose eighth powers would leave the range, and blank a non-finite one."""
     size = jnp.sum(jnp.abs(lax.stop_gradient(matrix)) * (1 / matrix.size))
     finite, limit = size < jnp.inf, precision(matrix.dtype).tiny ** (1 / 20)
     extreme = finite & (size > 0) & ((size < limit) | (size > 1 / limit))

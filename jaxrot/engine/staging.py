@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
 _CUSTOM_RULES = frozenset({"custom_jvp_call", "custom_vjp_call"})
 
@@ -167,6 +167,6 @@ def _content(value: Any) -> Hashable:
 def primitives(equation: JaxprEqn) -> Iterator[str]:
     """The names of an equation's primitive and of all that are nested in it."""
     yield equation.primitive.name
-    for jaxpr in jax.extend.core.jaxprs_in_params(equation.params):
+    for jaxpr in jaxprs_in_params(equation.params):
         for inner in jaxpr.eqns:
             yield from primitives(inner)

@@ -55,7 +55,8 @@ def arrange(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
     if names and len(names) > 1 and names[0] and not names[-1] and (body.iloc[:, -1] != "").any():
         if layout.labels is None and not _could_label(body.iloc[:, 0]):
             raise ValueError(
-                f"line {grid.index[head]} has one name too few; give --labels if the first column holds labels"
+                f"line {grid.index[head]} has one name too few; "
+                "give --labels if the first column holds labels"
             )
         names = ["", *names[:-1]] if layout.labels is not False else names
     body.columns = pd.Index(names or range(1, body.shape[1] + 1))
@@ -191,5 +192,6 @@ def _require_numbers(body: pd.DataFrame) -> None:
             else ""
         )
         raise ValueError(
-            f"{body.iat[row, column]!r} on line {body.index[row]}, in column {name!r}, is not a number{hint}"
+            f"{body.iat[row, column]!r} on line {body.index[row]}, in column {name!r}, "
+            f"is not a number{hint}"
         )

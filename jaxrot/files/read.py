@@ -21,7 +21,7 @@ _SUMMARY_ROW = re.compile(
 
 @dataclass(frozen=True)
 class Reader:
-    """Each method returns a DataFrame, or an array for a .npy file, and tells `say` what it read."""
+    """Each method returns a DataFrame (an array for .npy), and tells `say` what it read."""
 
     say: Callable[[str], None]
     layout: Layout = field(default_factory=Layout)
@@ -111,8 +111,8 @@ def _symmetric(table: Table) -> pd.DataFrame:
     values = table.values
     if values.shape[0] != values.shape[1]:
         raise ValueError(
-            f"a correlation matrix must be square, with its diagonal, but this is {values.shape[0]} "
-            f"by {values.shape[1]}"
+            f"a correlation matrix must be square, with its diagonal, "
+            f"but this is {values.shape[0]} by {values.shape[1]}"
         )
     names = values.index if table.has_labels else values.columns
     if table.has_header and names.is_unique and set(values.columns) == set(names):

@@ -71,7 +71,7 @@ def criterion_by_angle(
         raise ValueError(f"one real matrix with two factors is needed, not shape {matrix.shape}")
     degrees = np.linspace(-180, 180, 721)
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    turned = matrix @ np.moveaxis([[cosine, -sine], [sine, cosine]], -1, 0)
+    turned = matrix @ np.array([[cosine, sine], [-sine, cosine]]).T
     values = evaluator(criterion, parameters, turned[0], arrays.labels_of(loadings))(turned)[0]
     top = np.nanmax(values) - 1e-9 * (np.nanmax(values) - np.nanmin(values))
     peak = np.argmin(np.where(values >= top, np.abs(degrees), np.inf))

@@ -83,7 +83,7 @@ def ignores_order(criterion: Any, stack: np.ndarray, options: Mapping[str, Any])
         return not choice.traits.ordered
     if own or choice.takes_phi:
         return False
-    basis = options.get("basis")
+    basis: Any = options.get("basis")
     rows = np.shape(basis)[1] if np.ndim(basis) == 2 else stack.shape[-2]
     probe = np.random.default_rng(0).uniform(-0.6, 0.6, (rows, stack.shape[-1])).astype(stack.dtype)
     return check_criterion(criterion, probe, parameters=parameters).order_invariant

@@ -23,8 +23,8 @@ Shapes = tuple[tuple[str, jax.ShapeDtypeStruct], ...]
 class Staged(NamedTuple):
     """The criterion, its anchor and its sequel, where it has them."""
 
-    programs: tuple[Any, ...]
-    constants: tuple[Constants | None, ...]
+    programs: tuple[Any, Any, Any]
+    constants: tuple[Any, Any, Any]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def choose_criterion(
             f"the criterion must be a name or a function, not {type(function).__name__}"
         )
     if isinstance(function, partial) and not function.args:
-        function, parameters = function.func, {**function.keywords, **parameters}
+        parameters, function = {**function.keywords, **parameters}, function.func
     traits = traits_of(function)
     accepted, open_ended = (_built_in_keywords if traits else _keywords)(function)
     defaults = {

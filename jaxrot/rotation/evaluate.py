@@ -22,7 +22,7 @@ def evaluator(
     with jax.enable_x64(True):
         (program, *_), (constants, *_) = stage(choice, like.shape, like.dtype, ())
     assert constants is not None
-    identity = np.eye(like.shape[1], dtype=like.dtype)
+    identity: Any = np.eye(like.shape[1], dtype=like.dtype)
     both = jax.value_and_grad(lambda each: replay(program, constants, each.T, identity))
     compiled = jax.jit(jax.vmap(both))
 

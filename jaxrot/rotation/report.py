@@ -25,7 +25,7 @@ def outcome(status: np.ndarray) -> str:
     parts = [f"{counts[0]} of {status.size} matrices converged"]
     for code in np.flatnonzero(counts[1:]) + 1:
         first = ", ".join(map(str, np.unravel_index(np.argmax(status == code), status.shape)))
-        parts.append(f"for {counts[code]} (the first at index {first}) {Status(code).message}")
+        parts.append(f"for {counts[code]} (the first at index {first}) {Status(int(code)).message}")
     return ". ".join(part[0].upper() + part[1:] for part in parts)
 
 
@@ -42,7 +42,8 @@ def summary(result: Any) -> Iterator[str]:
     """How a rotation was made, and how it ended."""
     method = result.method
     basis = f", {method.basis} basis" if method.basis else ""
-    yield f"{method.geometry.capitalize()} rotation by {method.criterion}, {method.weighting}{basis}"
+    geometry = method.geometry.capitalize()
+    yield f"{geometry} rotation by {method.criterion}, {method.weighting}{basis}"
     if not _is_concrete(result):
         yield f"Loadings: {result.loadings!r}"
     elif np.ndim(result.status):

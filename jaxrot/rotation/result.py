@@ -119,10 +119,11 @@ class Rotation(Factors):
 
 
 def package(outcome: Outcome, method: Method, labels: Labels | None) -> Rotation:
-    loadings, rotation, phi, value, status, *rest = outcome
-    if isinstance(status, np.integer):
-        status = Status(int(status))
-    return Rotation(*_label(loadings, rotation, phi, labels), value, status, *rest, method)  # type: ignore[call-arg]
+    fields = outcome._asdict()
+    fields["loadings"], fields["rotation"], fields["phi"] = _label(*outcome[:3], labels)
+    if isinstance(fields["status"], np.integer):
+        fields["status"] = Status(int(outcome.status))
+    return Rotation(**fields, method=method)
 
 
 def _label(loadings: Any, rotation: Any, phi: Any, labels: Labels | None) -> tuple[Any, Any, Any]:

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.stats import wishart
 
 from jaxrot import RotationWarning, align, factor_analysis, pca
 from tests.support import ANALYSES, SCORES9, assert_close, distance
@@ -20,7 +21,10 @@ def test_standard_errors_agree_with_lavaan(name, options):
     errors, matched = fit.standard_errors(), align(expected["loadings"], fit)
     order = np.abs(matched.transform)
     assert_close(matched.loadings, fit.loadings, 1e-3)
-    np.testing.assert_allclose(errors.loadings, expected["errors"] @ order, rtol=0.02)
+    np.testing.assert_allclose(errors.loadings, expected["errors"] @ order, rtol=0.03)
+    # lavaan's delta method is itself 3% from simulation for one loading of geomin.
+    off = np.abs(errors.loadings / (expected["errors"] @ order) - 1) > 0.02
+    assert off.to_numpy().sum() <= (name == "geomin")
     phi_errors = np.zeros((3, 3))
     phi_errors[np.triu_indices(3, 1)] = expected["phi_errors"]
     np.testing.assert_allclose(
@@ -28,6 +32,16 @@ def test_standard_errors_agree_with_lavaan(name, options):
     )
     assert_close(errors.upper.loadings - fit.loadings, 1.959964 * errors.loadings)
     assert errors.loadings.index.equals(SCORES9.columns)
+
+
+@pytest.mark.parametrize("options", [{}, {"rotation": geomin, "oblique": True}])
+def test_standard_errors_agree_with_simulation(options):
+    fit, times = factor_analysis(SCORES9, 3, **options), 10_000
+    draws = wishart(301 * times, fit.correlations - fit.residuals).rvs(30_000, random_state=0)
+    aligned = align(factor_analysis(corr=draws, n_factors=3, n_starts=1, **options), fit)
+    errors, spread = fit.standard_errors(), np.sqrt(times)
+    np.testing.assert_allclose(errors.loadings, spread * aligned.loadings.std(0), rtol=0.015)
+    np.testing.assert_allclose(errors.phi, spread * aligned.phi.std(0), rtol=0.015, atol=1e-7)
 
 
 @pytest.mark.parametrize("options", [{"rotation": None}, {"rotation": "promax", "normalize": True}])

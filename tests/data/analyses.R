@@ -32,18 +32,18 @@ scores <- list(
   oblimin_bartlett = first(fa(holzinger, 3, fm = "ml", rotate = "oblimin", scores = "Bartlett")$scores)
 )
 
-errors <- function(rotation, ...) {
-  # For geomin, lavaan's default, rotation.se = "bordered", is up to 12% from its own "delta".
+errors <- function(rotation, se, ...) {
   fit <- efa(holzinger, nfactors = 3, rotation = rotation, rotation.args = list(...),
-             rotation.se = "delta", output = "lavaan")
+             rotation.se = se, output = "lavaan")
   solution <- standardizedSolution(fit)
   loadings <- solution[solution$op == "=~", ]
   between <- solution[solution$op == "~~" & solution$lhs != solution$rhs, ]
   list(loadings = matrix(loadings$est.std, 9), errors = matrix(loadings$se, 9), phi_errors = between$se)
 }
+# For geomin, lavaan's default ("bordered") is up to 12% from simulation, and its "delta" 3%.
 standard_errors <- list(
-  varimax = errors("varimax", row.weights = "none", orthogonal = TRUE),
-  geomin = errors("geomin", geomin.epsilon = 0.01)
+  varimax = errors("varimax", "bordered", row.weights = "none", orthogonal = TRUE),
+  geomin = errors("geomin", "delta", geomin.epsilon = 0.01)
 )
 write_json(list(sets = sets, scores = scores, standard_errors = standard_errors), "analyses.json",
            digits = 8, auto_unbox = TRUE)

@@ -1,4 +1,4 @@
-"""The accelerator strategy: forced on the CPU, lowered for CUDA, and run on a GPU if there is one."""
+"""The accelerator strategy: forced on the CPU, lowered for CUDA, and run on any GPU."""
 
 import re
 from unittest.mock import Mock

@@ -31,7 +31,9 @@ result = rotate(sharded, "oblimin")
 assert result.loadings.devices() == set(jax.devices())
 assert_close(result.loadings, expected)
 
-own = jax.shard_map(lambda part: rotate(part, "oblimin").loadings, mesh=mesh, in_specs=split, out_specs=split)
+own = jax.shard_map(
+    lambda part: rotate(part, "oblimin").loadings, mesh=mesh, in_specs=split, out_specs=split
+)
 assert_close(jax.jit(own)(sharded), expected)
 """
 
@@ -53,7 +55,8 @@ for count in (7, 1):
     assert_close(rotate(stack[:count], device=jax.devices()).loadings, expected[:count], 1e-9)
 
 sharding = NamedSharding(Mesh(np.array(jax.devices()), ("draws",)), PartitionSpec("draws"))
-spread = jax.make_array_from_callback((6, 9, 3), sharding, lambda index: stack[:6][index].astype("f4"))
+single = stack[:6].astype(np.float32)
+spread = jax.make_array_from_callback(single.shape, sharding, lambda index: single[index])
 assert_close(on_host(rotate(spread).loadings), expected[:6], 1e-4)
 """
 

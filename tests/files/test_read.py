@@ -32,7 +32,8 @@ def read(tmp_path, content, kind="loadings", encoding="utf-8", **layout):
         + CLEAN.replace("\ngr", "\n\ngr")
         + ",,\nExtraction method: ML.,,\n",
         CLEAN.replace("\n", ",,\n"),
-        "Component Matrix\t\t\n\tComponent\t\n\t1\t2\nsize\t,830\t-,450\ngröße\t,500\t,250\narm span\t,125\t,700\n",
+        "Component Matrix\t\t\n\tComponent\t\n\t1\t2\n"
+        "size\t,830\t-,450\ngröße\t,500\t,250\narm span\t,125\t,700\n",
         '"","F1","F2"\n"size",0.83,-0.45\n"größe",0.5,0.25\n"arm span",0.125,0.7\n',
         '"F1" "F2"\n"size" 0.83 -0.45\n"größe" 0.5 0.25\n"arm span" 0.125 0.7\n',
         'item,F1,F2\nsize,"0,83","-0,45"\ngröße,"0,5","0,25"\narm span,"0,125","0,7"\n',
