@@ -102,7 +102,8 @@ def one_size(count, rows, columns):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {"criteria": every_criterion, "shapes": shapes, "growth": growth}
+    # Growth goes first: a child process inherits its parent's peak memory.
+    parts = {"growth": growth, "criteria": every_criterion, "shapes": shapes}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all")
     parser.add_argument("--one", type=int, nargs=3, help=argparse.SUPPRESS)

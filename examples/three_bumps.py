@@ -23,7 +23,7 @@ def analyse(data):
 if __name__ == "__main__":
     from matplotlib import pyplot
 
-    data = curves(seed=21)
+    data = curves(seed=2)
     fit = analyse(data)
     print(fit)
     figure, panels = pyplot.subplots(1, 3, figsize=(11, 3.2), layout="constrained")

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -15,7 +16,7 @@ except ImportError as error:
 from jaxrot.analysis.common_factors import fit_factors, warn_of_heywood_cases
 from jaxrot.analysis.components import pca
 from jaxrot.analysis.fitted import checked
-from jaxrot.analysis.parallel import parallel_analysis
+from jaxrot.analysis.parallel import above_average, parallel_analysis
 
 __all__ = ["RotatedFactorAnalysis", "RotatedPCA"]
 
@@ -25,17 +26,22 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         data = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        if hasattr(self, "feature_names_in_"):  # for messages, and to match labelled options
+            data = pd.DataFrame(data, columns=self.feature_names_in_)
         count = self.n_components
         if count is None:
-            count = max(parallel_analysis(data[:, np.ptp(data, axis=0) > 0]).n_factors, 1)
+            rule = parallel_analysis if getattr(self, "standardize", True) else above_average
+            count = max(rule(data).n_factors, 1)
         options = {
             "oblique": self.oblique,
             "normalize": self.normalize,
             **(self.rotation_options or {}),
         }
         self.result_, self._weights = self._analyse(data, count, options)
-        self.components_, self.mean_ = self.result_.loadings.T, self.result_.mean
-        self.phi_, self.explained_variance_ = self.result_.phi, self.result_.variance
+        self.components_ = np.asarray(self.result_.loadings).T
+        self.mean_, self.scale_, self.phi_, self.explained_variance_ = (
+            np.asarray(getattr(self.result_, name)) for name in ("mean", "scale", "phi", "variance")
+        )
         self.n_components_ = self._n_features_out = count
         return self
 
@@ -47,18 +53,19 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         data = validate_data(self, X, dtype=np.float64, reset=False)
-        return (data - self.mean_) / self.result_.scale @ self._weights
+        return (data - self.mean_) / self.scale_ @ self._weights
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return check_array(X) @ self.components_ * self.result_.scale + self.mean_
+        return check_array(X) @ self.components_ * self.scale_ + self.mean_
 
 
 class RotatedPCA(_Rotated):
     """`jaxrot.pca` as a transformer.
 
-    `n_components=None` takes the number from parallel analysis. `rotation_options` holds any
-    further keywords of `jaxrot.rotate`.
+    `n_components=None` takes the number from parallel analysis or, for covariances, keeps the
+    eigenvalues above their average. `rotation_options` holds any further
+    keywords of `jaxrot.rotate`.
     """
 
     def __init__(
@@ -89,14 +96,14 @@ class RotatedPCA(_Rotated):
             subset=self.subset,
             **options,
         )
-        self.explained_variance_ratio_ = result.variance_ratio
+        self.explained_variance_ratio_ = np.asarray(result.variance_ratio)
         return result, result.score_weights
 
 
 class RotatedFactorAnalysis(_Rotated):
     """`jaxrot.factor_analysis` as a transformer to `"regression"` or `"bartlett"` scores.
 
-    A pipeline must run on any features, so an unidentified model or singular correlations give
+    As scikit-learn's conventions require, an unidentified model or singular correlations give
     a `FitWarning` here where the function raises an error.
     """
 
@@ -126,5 +133,5 @@ class RotatedFactorAnalysis(_Rotated):
             fit_factors(data, count, self.method, self.rotation, options=options, strict=False)
         )
         warn_of_heywood_cases(result)
-        self.uniquenesses_ = result.uniquenesses
+        self.uniquenesses_ = np.asarray(result.uniquenesses)
         return result, result.score_weights(self.scores)

@@ -37,7 +37,8 @@ _MESSAGES = {
         "guard logarithms, roots and divisions, rescale extreme loadings, or give another init"
     ),
     Status.INVALID_INPUT: (
-        "the matrix, its weights or its init hold NaN or infinity; "
+        "the matrix, its weights or its init hold NaN or infinity, or the weights are negative "
+        "or all zero; "
         "or, in an analysis, the data are constant or singular"
     ),
 }

@@ -21,7 +21,7 @@ def test_check_estimator(estimator):
 @pytest.mark.parametrize(
     ("estimator", "expected"),
     [
-        (RotatedPCA(3), lambda: pca(SCORES9, 3, standardize=True, rotation="varimax")),
+        (RotatedPCA(), lambda: pca(SCORES9, 3, standardize=True, rotation="varimax")),
         (
             RotatedFactorAnalysis(rotation="oblimin"),
             lambda: factor_analysis(SCORES9, 3, rotation="oblimin"),

@@ -145,7 +145,7 @@ def fit_factors(
     matrix, variables, n_obs, centred = moments.data_or_correlations(data, corr, n_obs, missing)
     if np.iscomplexobj(matrix):
         raise TypeError("factor analysis needs real data; pca takes complex data")
-    criterion, options = rotation_options("factor_analysis", rotation, options or {}, variables)
+    criterion, options = rotation_options(factor_analysis, rotation, options or {}, variables)
     batch, size = matrix.shape[:-2], matrix.shape[-1]
     _require_identified(size, count, strict)
 

@@ -18,8 +18,6 @@ from jaxrot.rotation.check import ignores_order
 from jaxrot.rotation.options import whole_number
 from jaxrot.status import Status
 
-_MOST_PAIRWISE_VARIABLES = 4000
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Components(Fitted):
@@ -111,7 +109,7 @@ def pca(
     count = whole_number(n_components, "n_components", 1)
     on = look_up("choice for on", on, {"loadings": "loadings", "directions": "directions"})
     centred = moments.centre(data, missing)
-    criterion, options = rotation_options("pca", rotation, options, centred.variables)
+    criterion, options = rotation_options(pca, rotation, options, centred.variables)
     if criterion is None and subset is not None:
         raise ValueError("subset has no effect without a rotation; name a criterion too")
     scale = centred.deviation if standardize else np.ones_like(centred.deviation)
@@ -185,25 +183,7 @@ def _principal_axes(
     rows, columns = centred.values.shape[-2:]
     if count > min(rows - 1, columns):
         raise ValueError(f"{rows} rows of {columns} variables have no {count} components")
-    moments.require_variation(centred, excused=not standardize)
-    wide = columns > rows and not centred.pairwise
-    if wide:
-        with np.errstate(all="ignore"):
-            values = centred.root()
-            values = values / centred.deviation[..., None, :] if standardize else values
-            matrix = (
-                values.conj() @ values.mT / (np.asarray(centred.sample.n_obs)[..., None, None] - 1)
-            )
-    elif columns > max(rows, _MOST_PAIRWISE_VARIABLES):
-        raise ValueError(
-            f"pairwise deletion would need a {columns} x {columns} matrix; "
-            "fill in the missing values, or give missing='complete'"
-        )
-    else:
-        matrix = moments.correlations(centred, constants_allowed=not standardize)
-        if not standardize:
-            matrix = matrix * centred.deviation[..., :, None] * centred.deviation[..., None, :]
-
+    matrix, root = moments.cross_products(centred, standardize)
     valid, size = centred.valid & np.isfinite(matrix).all(axis=(-2, -1)), matrix.shape[-1]
     matrix = np.where(valid[..., None, None], matrix, 0)
     if matrix.ndim == 2 and size > 100:
@@ -219,8 +199,8 @@ def _principal_axes(
         )
     valid = valid & (rank == count)
     vectors = np.where(valid[..., None, None], vectors, np.nan)
-    if wide:
-        vectors = values.mT @ vectors
+    if root is not None:
+        vectors = root.mT @ vectors
         vectors /= np.linalg.norm(vectors, axis=-2, keepdims=True)
     return np.where(valid[..., None], eigenvalues, np.nan), vectors, valid
 

@@ -1,5 +1,6 @@
 """What the results of `pca` and `factor_analysis` share."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -114,26 +115,16 @@ class Fitted(Factors):
 
 
 def rotation_options(
-    caller: str, rotation: Any, options: dict[str, Any], variables: Any
+    caller: Callable[..., Any], rotation: Any, options: dict[str, Any], variables: Any
 ) -> tuple[Any, dict[str, Any]]:
     """Check the options meant for `rotate`, and put labelled ones in the variables' order."""
     for name in options.keys() - ROTATE_OPTIONS:
-        known = [
-            *ROTATE_OPTIONS,
-            "standardize",
-            "rotation",
-            "subset",
-            "method",
-            "missing",
-            "n_obs",
-            "corr",
-        ]
-        raise TypeError(unknown(f"option of {caller}", name, known))
+        known = [*ROTATE_OPTIONS, *inspect.signature(caller).parameters]
+        raise TypeError(unknown(f"option of {caller.__name__}", name, known))
     if rotation is None or isinstance(rotation, str) and rotation.lower() == "none":
         for name in ("oblique", "normalize", "basis", "parameters", "per_matrix"):
-            if options.get(name) is not None and not (
-                name in ("parameters", "per_matrix") and not options[name]
-            ):
+            value = options.get(name)
+            if bool(value) if isinstance(value, bool | dict | None) else True:
                 raise ValueError(f"{name} has no effect without a rotation; name a criterion too")
         return None, {}
     labels = None if variables is None else arrays.Labels(variables, None)

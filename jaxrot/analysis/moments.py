@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxrot.engine import memory
 from jaxrot.names import look_up
 from jaxrot.rotation import arrays, report
 
+_MOST_PAIRWISE_VARIABLES = 4000
 _POLICIES = {"pairwise": "pairwise", "complete": "complete", "listwise": "complete"}
 
 
@@ -180,6 +182,7 @@ def centre(data: Any, missing: str) -> Centred:
 
 def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarray:
     """NaN throughout for a bad member of a batch; an error for a single table."""
+    memory.affordable(40 * centred.deviation.size * centred.deviation.shape[-1], 1)
     matrix, constant = centred.correlations(), centred.deviation == 0
     undefined = constant[..., None] | constant[..., None, :]
     matrix = np.where(undefined, 0 if constants_allowed else np.nan, matrix)
@@ -191,6 +194,31 @@ def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarra
         )
     sound = centred.valid & np.isfinite(matrix).all(axis=(-2, -1))
     return np.where(sound[..., None, None], matrix, np.nan)
+
+
+def cross_products(centred: Centred, standardize: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """The correlations or covariances; for wide data, the n x n matrix with their eigenvalues.
+
+    That comes with the rows whose products it holds.
+    """
+    rows, columns = centred.values.shape[-2:]
+    require_variation(centred, excused=not standardize)
+    if columns > rows and not centred.pairwise:
+        with np.errstate(all="ignore"):
+            root = (
+                centred.root() / centred.deviation[..., None, :] if standardize else centred.root()
+            )
+            degrees = np.asarray(centred.sample.n_obs)[..., None, None] - 1
+            return root.conj() @ root.mT / degrees, root
+    if columns > max(rows, _MOST_PAIRWISE_VARIABLES):
+        raise ValueError(
+            f"pairwise deletion would need a {columns} x {columns} matrix; "
+            "fill in the missing values, or give missing='complete'"
+        )
+    matrix = correlations(centred, constants_allowed=not standardize)
+    if not standardize:
+        matrix = matrix * centred.deviation[..., :, None] * centred.deviation[..., None, :]
+    return matrix, None
 
 
 def require_variation(centred: Centred, excused: bool = False) -> None:

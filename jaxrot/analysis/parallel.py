@@ -1,4 +1,4 @@
-"""How many factors: Horn's parallel analysis."""
+"""How many factors or components to keep."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +11,13 @@ from jaxrot.rotation.options import share, whole_number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ParallelAnalysis:
-    """The observed eigenvalues, and what uncorrelated variables would give."""
+class Scree:
+    """The observed eigenvalues, and the thresholds that a factor's must exceed."""
 
     eigenvalues: np.ndarray
     thresholds: np.ndarray
-    quantile: float
+    rule: str
+    threshold_name: str
 
     @property
     def n_factors(self) -> int:
@@ -26,12 +27,12 @@ class ParallelAnalysis:
     def __repr__(self) -> str:
         shown = slice(self.n_factors + 2)
         observed, chance = (
-            " ".join(f"{value:6.2f}" for value in each[shown])
+            " ".join(f"{value:#8.3g}" for value in each[shown])
             for each in (self.eigenvalues, self.thresholds)
         )
         return (
-            f"Parallel analysis suggests {self.n_factors}\n"
-            f"{'eigenvalues':14}{observed}\n{f'{self.quantile:.0%} by chance':14}{chance}"
+            f"{self.rule} suggests {self.n_factors}\n"
+            f"{'eigenvalues':14}{observed}\n{self.threshold_name:14}{chance}"
         )
 
 
@@ -46,7 +47,7 @@ def parallel_analysis(
     quantile: float = 0.95,
     missing: str = "pairwise",
     seed: int = 0,
-) -> ParallelAnalysis:
+) -> Scree:
     """Compare the eigenvalues of the correlations with those of normal noise (Horn 1965).
 
     Args:
@@ -62,14 +63,12 @@ def parallel_analysis(
     """
     reduced = look_up("kind", kind, {"components": False, "factors": True})
     replicates, quantile = whole_number(replicates, "replicates", 1), share(quantile, "quantile")
-    if data is not None and corr is None and np.ndim(data) == 2 and not reduced:
+    if corr is None and n_obs is None and np.ndim(data) == 2 and not reduced:
         centred = moments.centre(data, missing)
-        rows, size = centred.values.shape
-        if size > rows and not centred.pairwise:
-            moments.require_variation(centred)
-            unit = centred.values / np.linalg.norm(centred.values, axis=0)
-            matrix, n_obs = unit @ unit.conj().T, centred.sample.n_obs
-            return _against_noise(matrix, size, round(n_obs), reduced, replicates, quantile, seed)
+        matrix, size = moments.cross_products(centred, True)[0], len(centred.mean)
+        return _against_noise(
+            matrix, size, round(centred.sample.n_obs), reduced, replicates, quantile, seed
+        )
     matrix, _, n_obs, _ = moments.data_or_correlations(data, corr, n_obs, missing)
     if matrix.ndim != 2 or n_obs is None:
         raise ValueError("parallel analysis takes one table, or one matrix with its n_obs")
@@ -86,7 +85,7 @@ def _against_noise(
     replicates: int,
     quantile: float,
     seed: int,
-) -> ParallelAnalysis:
+) -> Scree:
     generator, rank = np.random.default_rng(seed), min(size, rows - 1)
 
     def eigenvalues(matrix: np.ndarray) -> np.ndarray:
@@ -102,4 +101,18 @@ def _against_noise(
         return root @ root.T if rank == size else root.T @ root
 
     chance = [eigenvalues(noise()) for _ in range(replicates)]
-    return ParallelAnalysis(eigenvalues(matrix), np.quantile(chance, quantile, axis=0), quantile)
+    thresholds = np.quantile(chance, quantile, axis=0)
+    return Scree(eigenvalues(matrix), thresholds, "Parallel analysis", f"{quantile:.0%} of noise")
+
+
+def above_average(data: Any, missing: str = "pairwise") -> Scree:
+    """The rule for covariances, where uncorrelated variables of large variance count too."""
+    centred = moments.centre(data, missing)
+    eigenvalues = np.linalg.eigvalsh(moments.cross_products(centred, False)[0])[::-1]
+    eigenvalues = eigenvalues[: round(centred.sample.n_obs) - 1]
+    return Scree(
+        eigenvalues,
+        np.full_like(eigenvalues, eigenvalues.mean()),
+        "The average eigenvalue",
+        "average",
+    )

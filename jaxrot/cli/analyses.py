@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis.parallel import parallel_analysis
+from jaxrot.analysis.parallel import above_average, parallel_analysis
 from jaxrot.cli import common
 from jaxrot.files.write import write
 from jaxrot.rotation import report
@@ -33,15 +33,20 @@ def prepare(arguments: Namespace) -> dict[str, Any]:
 
 
 def number_of_factors(arguments: Namespace, **source: Any) -> tuple[int, Any]:
-    """The number given, or else suggested; and the parallel analysis, if one is needed."""
+    """The number given, or else suggested; and the scree, if one is needed."""
+    if np.ndim(source["data" if "data" in source else "corr"]) > 2:
+        raise ValueError("this command takes one table; stacks of tables are for Python")
     has_size = "data" in source or source["n_obs"] is not None
     if arguments.number is None and not has_size:
         raise ValueError("give the number of factors with -n, or --n-obs for a parallel analysis")
     if arguments.number is not None and not (arguments.plot and has_size):
         return arguments.number, None
-    suggestion = parallel_analysis(**source, missing=arguments.missing, seed=arguments.seed)
+    if getattr(arguments, "standardize", True):
+        suggestion = parallel_analysis(**source, missing=arguments.missing, seed=arguments.seed)
+    else:
+        suggestion = above_average(**source, missing=arguments.missing)
     if arguments.number is None and not suggestion.n_factors:
-        raise ValueError("parallel analysis finds no factor; give -n to extract some all the same")
+        raise ValueError("the eigenvalues suggest no factor; give -n to extract some all the same")
     return suggestion.n_factors if arguments.number is None else arguments.number, suggestion
 
 
@@ -53,8 +58,6 @@ def present(
     extra: dict[str, Any],
     **scoring: Any,
 ) -> int:
-    if np.ndim(fit.status):
-        raise ValueError("this command takes one table; stacks of tables are for Python")
     uncertainty = _uncertainty(arguments, fit, data)
     fields = {
         name: getattr(fit, name)

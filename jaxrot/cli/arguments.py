@@ -80,7 +80,7 @@ def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tup
         dest="number",
         type=int,
         metavar="N",
-        help="default: by parallel analysis",
+        help="default: by the eigenvalues",
     )
     add("--missing", choices=["pairwise", "complete"], default="pairwise", help="default: pairwise")
     add("--scores", type=Path, metavar="FILE", help="write each row's scores")
@@ -142,6 +142,7 @@ def _reading(parser: ArgumentParser) -> None:
     add("--header", action=BooleanOptionalAction, help="whether there is a row of column names")
     add("--labels", action=BooleanOptionalAction, help="whether the first column holds labels")
     add("--drop", action="append", default=[], metavar="NAME", help="leave out a row or column")
+    add("--keep", action="append", default=[], metavar="NAME", help="it does hold values")
     add("--skip", type=int, default=0, metavar="N", help="ignore the first N lines")
     add("--delimiter", metavar="CHARACTER", help="such as ';', tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")

@@ -25,7 +25,12 @@ NOT_CONVERGED = 3
 def reader(arguments: Namespace) -> Reader:
     """For the command's main file."""
     layout = Layout(
-        arguments.header, arguments.labels, arguments.decimal, tuple(arguments.drop), arguments.skip
+        arguments.header,
+        arguments.labels,
+        arguments.decimal,
+        tuple(arguments.drop),
+        tuple(arguments.keep),
+        arguments.skip,
     )
     return Reader(
         _speaker(arguments), layout, arguments.encoding, arguments.delimiter, arguments.sheet
@@ -38,7 +43,13 @@ def _speaker(arguments: Namespace) -> Callable[[str], None]:
 
 def read_matrix(arguments: Namespace, path: str | Path) -> Any:
     """A target, weights, a basis or a start; the options about layout are not meant for it."""
-    return Reader(_speaker(arguments), encoding=arguments.encoding).matrix(Path(path))
+    try:
+        return Reader(_speaker(arguments), encoding=arguments.encoding).matrix(Path(path))
+    except ValueError as error:
+        raise ValueError(
+            f"{error} (such options reach only the main file: save this one as CSV with "
+            "a header and with text labels or none)"
+        ) from error
 
 
 def criterion_options(arguments: Namespace) -> dict[str, Any]:

@@ -43,17 +43,17 @@ def target(loadings: Array, target: ArrayLike, weights: ArrayLike | None = None)
     return -jnp.sum(jnp.where(jnp.isnan(goal), 0, jnp.asarray(weights)) * errors)
 
 
-def _sharpened(loadings: Array, power: float = 4.0) -> Array:
+def _sharpened(loadings: Array, power: float = 4.0, kaiser: bool = True) -> Array:
     values = squares(loadings)
     return loadings * root(share(values, jnp.max(values, axis=0)), (power - 1) / 2)
 
 
 @built_in(scale_free=True, oblique=True, instead="varimax", sequel=_sharpened)
-def promax(loadings: Array, power: float = 4.0) -> Array:
+def promax(loadings: Array, power: float = 4.0, kaiser: bool = True) -> Array:
     """Varimax, then an oblique fit to the loadings raised to `power` (Hendrickson and White 1964).
 
-    Promax is a procedure. This function is the criterion of its first stage, varimax of rows of
-    unit length; `rotate` adds the second.
+    Promax is a procedure. This function is the criterion of its first stage, varimax with Kaiser
+    weights unless `kaiser` is false; `rotate` adds the second.
 
     >>> float(promax(3 * jnp.eye(2)))
     0.5
@@ -61,5 +61,7 @@ def promax(loadings: Array, power: float = 4.0) -> Array:
     if isinstance(power, int | float) and power < 1:
         raise ValueError(f"promax needs a power of at least 1, not {power}")
     values = squares(loadings)
-    shares = share(values, jnp.sum(values, axis=1, keepdims=True))
+    rows = jnp.sum(values, axis=1, keepdims=True)
+    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.sum(rows)
+    shares = share(values, jnp.where(rounding, 0, rows)) if kaiser else values
     return jnp.sum(shares**2) / len(shares) - jnp.sum(jnp.mean(shares, axis=0) ** 2)

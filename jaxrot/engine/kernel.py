@@ -70,7 +70,10 @@ def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> 
 
         return function(plan, fuse, *values), receipts
 
-    executable = jax.jit(whole).lower(*arguments).compile(_FUSED_OPTIONS)
+    # Level 3 unrolls further, which compiles slowly and pays only for small oblique problems.
+    level = 3 if plan.oblique and plan.criterion.arguments[0].shape[1] <= 6 else 2
+    options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
+    executable = jax.jit(whole).lower(*arguments).compile(options)
     return lambda *values: executable(*values)[0]
 
 

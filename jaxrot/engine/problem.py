@@ -38,7 +38,8 @@ def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
         judged, judged_factor = WEIGHTINGS[plan.weighting](judged), jnp.ones_like(matrix_factor)
     if item.weights is not None:
         judged, factor, finite = _moderate(judged * item.weights)
-        judged_factor, valid = judged_factor * factor, valid & finite
+        judged_factor = judged_factor * factor
+        valid &= finite & (item.weights >= 0).all() & (item.weights > 0).any()
     if not plan.rescale:
         judged, judged_factor = judged * judged_factor, jnp.ones_like(matrix_factor)
 

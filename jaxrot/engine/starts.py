@@ -10,8 +10,6 @@ _WORK = 4.5e8  # starts x p x m^2 that the default search may spend
 
 def default_limits(rows: int, columns: int) -> tuple[int, int]:
     """The fewest and most starts of the default search. Only huge matrices get fewer."""
-    if columns == 1:
-        return 1, 1
     most = min(max(int(_WORK / (max(rows, columns) * columns**2)), 2), MOST_STARTS)
     return min(FEWEST_STARTS, most), most
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"]
+MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "#null!", "<na>"]
 _NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)"
 _COMPLEX = r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?"
 _SPACES, _SAMPLED_LINES = r"\s+", 40
@@ -17,7 +17,11 @@ _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 
 
 def read_grid(path: Path, encoding: str, delimiter: str | None, sheet: str | None) -> pd.DataFrame:
-    """Stripped text cells without the empty rows and columns, indexed by line number."""
+    """Stripped text cells without the empty rows and columns, indexed by line number.
+
+    `attrs["spaced"]` says that spaces separate the cells, so that a blank one leaves no trace.
+    """
+    chosen = None
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         grid = _worksheet(path, sheet)
     else:
@@ -39,7 +43,9 @@ def read_grid(path: Path, encoding: str, delimiter: str | None, sheet: str | Non
             raise ValueError(f"{path} is not a table; is a quote left open? ({error})") from error
     grid.index = pd.RangeIndex(1, len(grid) + 1)
     filled = grid != ""
-    return grid.loc[filled.any(axis=1), filled.any(axis=0)]
+    grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
+    grid.attrs["spaced"] = chosen == _SPACES
+    return grid
 
 
 def _split(lines: list[str], delimiter: str) -> pd.DataFrame:
@@ -75,14 +81,12 @@ def _guess(lines: list[str]) -> str:
         return float(numbers.sum().sum() / max((cells != "").sum().sum(), 1))
 
     # Only commas can also stand inside cells, so other delimiters go first if they give numbers.
-    return next(
-        (each for each in ("\t", ";") if share(each) > 0 and share(each) >= share(",") - 0.25),
-        None,
-    ) or (
-        ","
-        if share(",") >= max(share(_SPACES) - 0.25, 1e-9) and not _spaced_decimals(sample)
-        else _SPACES
-    )
+    commas = share(",")
+    for delimiter in ("\t", ";"):
+        if share(delimiter) >= max(commas - 0.25, 1e-9):
+            return delimiter
+    by_commas = commas >= max(share(_SPACES) - 0.25, 1e-9) and not _spaced_decimals(sample)
+    return "," if by_commas else _SPACES
 
 
 def _spaced_decimals(sample: list[str]) -> bool:

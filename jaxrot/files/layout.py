@@ -10,7 +10,8 @@ from jaxrot.files.grid import is_missing, is_number, to_numbers
 from jaxrot.names import unknown
 
 _IDENTIFIER = re.compile(
-    r"(.*[ _.])?id|(case|subject|participant|respondent|person|row|item|variable|var|obs)"
+    r"(.*[ _.])?id|(?-i:.*[a-z]I[Dd])"
+    r"|(case|subject|participant|respondent|person|row|item|variable|var|obs)"
     r"[ _.]?(id|no\.?|nr\.?|number)?|no\.?|nr\.?|#|index|unnamed: 0|\.\.\.1",
     re.IGNORECASE,
 )
@@ -24,6 +25,7 @@ class Layout:
     labels: bool | None = None
     decimal: str | None = None
     drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # rows and columns that hold values, whatever they look like
     skip: int = 0
 
 
@@ -34,6 +36,9 @@ class Table:
     has_header: bool
     has_labels: bool
     ignored: tuple[int, ...]  # the lines of titles and notes
+    kept: frozenset[str]  # names that the user vouches for
+    spaced: bool
+    ragged: int | None  # a line that is short of cells, with no telling which
 
 
 def is_identifier(name: object) -> bool:
@@ -42,7 +47,7 @@ def is_identifier(name: object) -> bool:
 
 def arrange(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
     """`whole_numbers`: the values may well be integers, as raw data often are."""
-    grid = grid.loc[grid.index > layout.skip]
+    spaced, grid = grid.attrs.pop("spaced"), grid.loc[grid.index > layout.skip]
     numbers = is_number(grid)
     if not numbers.to_numpy().any():
         raise ValueError("it holds no numbers; if it should, give --delimiter")
@@ -53,10 +58,10 @@ def arrange(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
     names = None if head is None else list(grid.iloc[head][used])
     # R's write.table leaves out the corner of the header.
     if names and len(names) > 1 and names[0] and not names[-1] and (body.iloc[:, -1] != "").any():
-        if layout.labels is None and not _could_label(body.iloc[:, 0]):
+        if layout.labels is None and (is_identifier(names[0]) or not _could_label(body.iloc[:, 0])):
             raise ValueError(
                 f"line {grid.index[head]} has one name too few; "
-                "give --labels if the first column holds labels"
+                "name the last column, or give --labels if the first one holds labels"
             )
         names = ["", *names[:-1]] if layout.labels is not False else names
     body.columns = pd.Index(names or range(1, body.shape[1] + 1))
@@ -75,7 +80,18 @@ def arrange(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
     values = pd.DataFrame(
         to_numbers(body, layout.decimal), index.rename(index.name if names else None), body.columns
     )
-    return Table(values, body.index, head is not None, has_labels, ignored)
+    kept = {*layout.keep, *([str(body.columns[0])] if layout.labels is False else [])}
+    short = body.index[body.iloc[:, -1] == ""] if spaced else []
+    return Table(
+        values,
+        body.index,
+        head is not None,
+        has_labels,
+        ignored,
+        frozenset(kept),
+        spaced,
+        next(iter(short), None),
+    )
 
 
 def _find_body(
@@ -107,6 +123,9 @@ def _find_body(
 
     # A header may lack its corner, but a lone cell over several columns is a title.
     needed = max(usual_count - 1, min(usual_count, 2), filled[valued].max() / 2)
+    names = np.flatnonzero((counts[:first] == 0) & (filled[:first] >= needed))
+    if len(names) and (counts[names[-1] + 1 : first] >= usual_count / 2).all():
+        first = int(names[-1]) + 1  # the first rows of values hold more text than most
     head = first - 1 if first and filled[first - 1] >= needed else None
     if head is not None and counts[head] and words[head] <= counts[head] and layout.header is None:
         raise ValueError(
@@ -135,16 +154,20 @@ def _is_numbered_header(rows: pd.DataFrame, whole_numbers: bool, said: bool | No
         return True
     numeric_corner = bool(is_number(rows.iloc[:1, :1]).to_numpy().all())
     cells = [cell for cell in ([corner] if numeric_corner else []) + rest if cell]
-    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
+    values = pd.to_numeric(
+        pd.Series(cells, dtype=str).str.replace(",", "."), errors="coerce"
+    ).to_numpy()
+    steps, whole = np.diff(values), all(cell.isdecimal() for cell in cells)
+    if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
         return False
-    values = np.array(cells, dtype=float)
-    if (np.diff(values) <= 0).any():
-        return False
-    counting = values[0] <= 1 and (np.diff(values) == 1).all()
+    counting = whole and values[0] <= 1 and (steps == 1).all()
     fractional = rows.iloc[1:, 1:].stack().str.contains(r"[.,]\d*[1-9]").mean() > 0.5
     if counting and (len(cells) > 9 or len(cells) > 2 and fractional):
         return True
-    if fractional or counting and whole_numbers and len(cells) > 3:
+    axis = (
+        whole_numbers and len(cells) > 3 and (np.allclose(steps, steps[0], 0.1) or len(cells) > 9)
+    )
+    if axis or whole and fractional and steps[0] > 0:
         raise ValueError(
             f"line {rows.index[0]} may be column numbers or values; give --header or --no-header"
         )
@@ -152,7 +175,10 @@ def _is_numbered_header(rows: pd.DataFrame, whole_numbers: bool, said: bool | No
 
 
 def _could_label(column: pd.Series) -> bool:
-    return bool((column != "").all() and not column.str.fullmatch(r"-?\d*[.,]\d+(?:[eE].*)?").all())
+    """Text, or different whole numbers."""
+    if is_number(column.to_frame()).to_numpy().all():
+        return bool(column.is_unique and column.str.isdecimal().all())
+    return bool((column != "").all())
 
 
 def _has_labels(body: pd.DataFrame, whole_numbers: bool) -> bool:
@@ -167,12 +193,8 @@ def _has_labels(body: pd.DataFrame, whole_numbers: bool) -> bool:
     if is_identifier(name) and (not whole_numbers or len(values) > 9):
         return True
     ordered = values.is_monotonic_increasing and len(values) > 4
-    if (
-        ordered
-        or not whole_numbers
-        and len(values) > 2
-        and not body.stack().str.fullmatch(r"-?\d+").all()
-    ):
+    odd_one_out = len(values) > 2 and not body.stack().str.fullmatch(r"-?\d+").all()
+    if ordered or odd_one_out and not whole_numbers:
         raise ValueError(
             "the first column may hold row numbers or values; give --labels or --no-labels"
         )

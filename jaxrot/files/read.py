@@ -1,8 +1,10 @@
 """Read loadings, targets, data and correlations, each with the checks that suit it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,12 @@ import pandas as pd
 from jaxrot.files.grid import read_grid
 from jaxrot.files.layout import Layout, Table, arrange, is_identifier
 
-_SUMMARY_COLUMN = re.compile(r"h2|u2|com|communalit.*|uniqueness.*|complexity|extraction", re.I)
+_SUMMARY_COLUMN = re.compile(
+    r"[hu](2|²|\^2)|com|communalit.*|uniqueness.*|complexity|extraction", re.I
+)
 _SUMMARY_ROW = re.compile(
-    r"total|sum|share|eigenvalues?|ss loadings|(%|prop|cum|explained).* var.*|variance( expl.*)?",
+    r"total|sum|mean|average|sd|share|eigenvalues?|ss loadings|(%|prop|cum|explained).* var.*"
+    r"|variance( expl.*)?|proportion explained|cumulative proportion",
     re.I,
 )
 
@@ -30,7 +35,7 @@ class Reader:
     sheet: str | None = None
 
     def loadings(self, path: Path) -> Any:
-        return self._read(path, _check_loadings)
+        return self._read(path, partial(_check_loadings, guessed=self.delimiter is None))
 
     def matrix(self, path: Path) -> Any:
         """Any matrix; blank cells are NaN."""
@@ -73,27 +78,26 @@ def _describe(table: Table) -> str:
     rows = f"{len(values)} rows ({span(values.index, table.has_labels, 'no labels')})"
     columns = f"{values.shape[1]} columns ({span(values.columns, table.has_header, 'no header')})"
     skipped = f"; skipped the text on line {', '.join(map(str, table.ignored))}"
-    return f"{rows} by {columns}{skipped if table.ignored else ''}"
+    gaps = table.lines[-1] - table.lines[0] + 1 - len(table.lines)
+    empty = f"; left out {gaps} empty or dropped rows" if gaps else ""
+    return f"{rows} by {columns}{skipped if table.ignored else ''}{empty}"
 
 
-def _check_loadings(table: Table) -> pd.DataFrame:
+def _check_loadings(table: Table, guessed: bool) -> pd.DataFrame:
     values = table.values
-    for axis, names, pattern in (
-        ("column", values.columns, _SUMMARY_COLUMN),
-        ("row", values.index, _SUMMARY_ROW),
-    ):
-        for name in names[1:]:
-            if pattern.fullmatch(str(name)):
-                raise ValueError(
-                    f"{axis} {name!r} is a summary, not loadings; give --drop {name!r}"
-                )
+    _refuse_intruders(table)
+    _refuse(
+        table, "column", filter(_SUMMARY_COLUMN.fullmatch, map(str, values.columns)), "a summary"
+    )
     if values.isna().to_numpy().any():
         row, column = np.argwhere(values.isna().to_numpy())[0]
         raise ValueError(
             f"line {table.lines[row]} has no loading in column {values.columns[column]!r}; "
             "small loadings are not zeros, so save the table again without suppressing them"
         )
-    if not table.has_header and values.shape[1] == 2 and len(values) > 2:
+    if guessed and table.spaced and table.has_labels and values.shape[1] == 1:
+        raise ValueError("each row has one loading; if none is suppressed, give --delimiter space")
+    if guessed and not table.has_header and values.shape[1] == 2 and len(values) > 2:
         whole, rest = values.to_numpy().real.T
         if (np.abs(whole) < 2).all() and not (values.to_numpy().real % 1).any() and rest.max() > 9:
             raise ValueError("the commas may mark decimals; if so, give --delimiter ';'")
@@ -101,10 +105,37 @@ def _check_loadings(table: Table) -> pd.DataFrame:
 
 
 def _check_data(table: Table) -> pd.DataFrame:
-    for name, column in table.values.items():
-        if is_identifier(name) and column.is_unique and (column % 1 == 0).all():
-            raise ValueError(f"column {name!r} identifies the rows; give --drop {name!r}")
-    return table.values
+    _refuse_intruders(table)
+    if table.ragged:
+        raise ValueError(
+            f"line {table.ragged} is short of values; between spaces, write NA for a missing one"
+        )
+    if table.has_labels:
+        return table.values
+    # Numbered past any empty rows, so that scores can be put back beside the data.
+    return table.values.set_axis(table.lines - table.lines[0] + 1)
+
+
+def _refuse_intruders(table: Table) -> None:
+    """Identifiers among the columns, and totals below the rows."""
+    values = table.values.apply(np.real)
+    whole = ((values % 1 == 0) | values.isna()).all().to_numpy()
+    rising = (values.diff().iloc[1:] > 0).all().to_numpy() & (
+        len(values) > (9 if whole.all() else 4)
+    )
+    named = np.array([is_identifier(name) for name in values.columns])
+    varied = (values.nunique() > len(values) / 2).to_numpy()
+    _refuse(table, "column", values.columns[whole & rising | named & varied], "an identifier")
+    totals = takewhile(_SUMMARY_ROW.fullmatch, map(str, values.index[:0:-1]))
+    _refuse(table, "row", totals, "a summary")
+
+
+def _refuse(table: Table, axis: str, names: Iterable[Any], what: str) -> None:
+    for name in map(str, names):
+        if name not in table.kept:
+            raise ValueError(
+                f"{axis} {name!r} looks like {what}; give --drop {name!r}, or --keep {name!r}"
+            )
 
 
 def _symmetric(table: Table) -> pd.DataFrame:

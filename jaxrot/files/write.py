@@ -41,6 +41,16 @@ def write(path: Path, fields: Mapping[str, Any], row_kind: str = "variable") -> 
                         _spreadsheet_safe(value, row_kind).to_excel(
                             book, sheet_name=name, merge_cells=False
                         )
+                facts = pd.json_normalize(
+                    _jsonable(
+                        {
+                            name: value
+                            for name, value in fields.items()
+                            if not getattr(value, "ndim", isinstance(value, list))
+                        }
+                    )
+                ).T
+                facts.rename_axis("name").to_excel(book, sheet_name="summary", header=["value"])
         else:
             with scratch.open("wb") as file:
                 if suffix == ".npy":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis.parallel import ParallelAnalysis
+from jaxrot.analysis.parallel import Scree
 from jaxrot.analysis.uncertainty import Uncertainty
 from jaxrot.plot.canvas import Axes, axes, literal
 from jaxrot.rotation.report import labelled
@@ -90,8 +90,8 @@ def factor_pair(source: Any, ax: Axes | None = None, *, factors: tuple[int, int]
     return ax
 
 
-def scree(analysis: ParallelAnalysis, ax: Axes | None = None) -> Axes:
-    """The eigenvalues against those that noise would give."""
+def scree(analysis: Scree, ax: Axes | None = None) -> Axes:
+    """The eigenvalues against their thresholds."""
     ax, shown = axes(ax), slice(max(30, 2 * analysis.n_factors))
     numbers = np.arange(1, len(analysis.eigenvalues) + 1)[shown]
     ax.plot(numbers, analysis.eigenvalues[shown], "o-", markersize=4, label="observed")
@@ -99,13 +99,13 @@ def scree(analysis: ParallelAnalysis, ax: Axes | None = None) -> Axes:
         numbers,
         analysis.thresholds[shown],
         "--",
-        label=f"{analysis.quantile:.0%} quantile of noise",
+        label=analysis.threshold_name,
     )
     ax.locator_params("x", integer=True)
     ax.set(
         xlabel="number",
         ylabel="eigenvalue",
-        title=f"Parallel analysis suggests {analysis.n_factors}",
+        title=f"{analysis.rule} suggests {analysis.n_factors}",
     )
     ax.legend()
     return ax

@@ -26,12 +26,17 @@ def labels_of(value: Any) -> Labels | None:
     return Labels(value.index, value.columns) if is_pandas(value) and value.ndim == 2 else None
 
 
-def numeric(value: Any, what: str, labels: Labels | None = None) -> Any:
-    """An array of numbers, uncopied if possible. Labelled rows are matched to `labels`."""
+def numeric(value: Any, what: str, labels: Labels | None = None, optional: bool = False) -> Any:
+    """An array of numbers, uncopied if possible. Labelled rows are matched to `labels`.
+
+    `optional`: rows that share no label with them are about something else, such as factors.
+    """
     if isinstance(value, jax.Array):
         return value
     if is_pandas(value):
-        value = _from_pandas(value if labels is None else _matched(value, what, labels.rows), what)
+        if labels is not None and not (optional and not value.index.isin(labels.rows).any()):
+            value = _matched(value, what, labels.rows)
+        value = _from_pandas(value, what)
     elif isinstance(value, np.ma.MaskedArray):
         value = np.where(value.mask, np.nan, value.data)
     elif isinstance(value, list | tuple) and _holds_tracer(value):
@@ -56,7 +61,7 @@ def matched_options(options: dict[str, Any], labels: Labels | None) -> dict[str,
             return partial(value.func, *value.args, **matched_options(value.keywords, labels))
         if isinstance(value, dict):
             return matched_options(value, labels)
-        return numeric(value, "an option", labels) if is_pandas(value) else value
+        return numeric(value, "an option", labels, optional=True) if is_pandas(value) else value
 
     return {name: value if name == "init" else plain(value) for name, value in options.items()}
 
@@ -89,7 +94,10 @@ def _from_pandas(table: Any, what: str) -> np.ndarray:
             raise TypeError(
                 f"column {name!r} of {what} is not numeric; if it holds labels, make it the index"
             )
-    dtype = np.result_type(np.float32, *(getattr(each, "numpy_dtype", each) for _, each in types))
+    plain = (
+        getattr(each, "numpy_dtype", each) if each.kind in "fc" else float for _, each in types
+    )
+    dtype = np.result_type(np.float32, *plain)
     array: np.ndarray = table.to_numpy(dtype, na_value=np.nan)
     return array
 

@@ -46,7 +46,7 @@ class Choice:
 
     def describe(self, per_matrix: Mapping[str, Any]) -> str:
         shown = {
-            name: f"{value:g}" if isinstance(value, numbers.Real) else f"<{_kind(value)}>"
+            name: _shown(value)
             for name, value in (self.defaults | self.parameters).items()
             if value is not None
         } | dict.fromkeys(per_matrix, "<per matrix>")
@@ -54,8 +54,10 @@ class Choice:
         return f"{self.name}({listed})" if listed else self.name
 
 
-def _kind(value: Any) -> str:
-    return "array" if hasattr(value, "shape") else type(value).__name__
+def _shown(value: Any) -> str:
+    if isinstance(value, numbers.Real):
+        return str(value) if isinstance(value, bool) else f"{value:g}"
+    return "<array>" if hasattr(value, "shape") else f"<{type(value).__name__}>"
 
 
 def choose_criterion(
@@ -73,6 +75,8 @@ def choose_criterion(
         )
     if isinstance(function, partial) and not function.args:
         parameters, function = {**function.keywords, **parameters}, function.func
+    if hasattr(function, "lower"):  # jitted, it would hand back its stale trace
+        function = getattr(function, "__wrapped__", function)
     traits = traits_of(function)
     accepted, open_ended = (_built_in_keywords if traits else _keywords)(function)
     defaults = {
@@ -81,7 +85,7 @@ def choose_criterion(
 
     def convert(name: str, value: Any) -> Any:
         tabular = is_pandas(value) or traits is not None and isinstance(value, list | tuple)
-        return numeric(value, name, labels) if tabular else value
+        return numeric(value, name, labels, optional=traits is None) if tabular else value
 
     given = {
         name: convert(name, value) for name, value in parameters.items() if name not in per_matrix

@@ -72,6 +72,7 @@ def rotate(
         per_matrix: Keyword arguments that differ between matrices, with the batch's leading axes.
         optima: How many distinct optima to keep. Default: all for one matrix, none for a batch.
         history: Keep the value, gradient norm and step length of each step from the best start.
+            `max_steps` is then 2,000 by default, and extreme loadings are not rescaled.
         device: `"cpu"`, `"gpu"` (all local ones), a JAX device, or a list of devices to share
             the batch, which may span processes. By default, a job that is large enough goes to
             the loadings' own device or to JAX's default one, and any other to the CPU.
@@ -118,7 +119,10 @@ ROTATE_OPTIONS = frozenset(inspect.signature(rotate).parameters) - {"loadings", 
 
 
 def _checked(result: Rotation) -> Rotation:
-    if not np.ndim(result.status) and result.status >= Status.NOT_FINITE:
+    status = on_host(result.status)
+    if not status.any():
+        return result
+    if not status.ndim and status >= Status.NOT_FINITE:
         raise ValueError(f"cannot rotate by {result.method.criterion}: {result.message}")
     warn_of_failures(result, stacklevel=5)
     return result

@@ -1,7 +1,7 @@
 """Turn the arguments of `rotate` into a job for the engine."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -56,9 +56,12 @@ def build_job(matrix: Any, dtype: np.dtype, labels: Labels | None, request: Requ
     weighting, weights = options.weighting(
         request.normalize, rows, None if in_basis else labels, dtype
     )
-    init = options.initial(request.init, columns, dtype)
+    if choice.traits.sequel and (weighting or weights is not None):
+        # Promax's own Kaiser weights would undo any others.
+        choice = replace(choice, parameters={"kaiser": False, **choice.parameters})
+    init = options.initial(request.init, columns, labels, dtype)
     own = {
-        name: options.per_matrix_values(name, value, shape, dtype)
+        name: options.per_matrix_values(name, value, shape, labels, dtype)
         for name, value in request.per_matrix.items()
     }
     own_shapes = tuple(
@@ -83,7 +86,7 @@ def build_job(matrix: Any, dtype: np.dtype, labels: Labels | None, request: Requ
     max_steps = _LONGEST_HISTORY if request.history else solver.max_steps
     if request.max_steps is not None:
         max_steps = options.whole_number(request.max_steps, "max_steps", 1)
-    optima = 0 if shape else capacity(most)
+    optima = 0 if shape or most == 1 else capacity(most)
     if request.optima is not None:
         optima = min(options.whole_number(request.optima, "optima", 0), capacity(most))
     seed = options.whole_number(request.seed, "seed", 0)

@@ -91,16 +91,17 @@ def weighting(
             f"not an array of shape {weights.shape}"
         )
     if weights.ndim == 1 and not is_traced(weights):
-        require_finite(np.asarray(weights), "the row weights")
+        weights = np.asarray(weights)
+        require_finite(weights, "the row weights")
         if (weights < 0).any() or not weights.any():
             raise ValueError("the row weights must not be negative, nor all zero")
     return None, cast(weights, np.finfo(dtype).dtype)
 
 
-def initial(init: Any, columns: int, dtype: np.dtype) -> Any:
+def initial(init: Any, columns: int, labels: Labels | None, dtype: np.dtype) -> Any:
     if init is None:
         return None
-    start = numeric(init, "init")
+    start = numeric(init, "init", labels and Labels(labels.columns, None), optional=True)
     if start.shape[-2:] != (columns, columns):
         raise ValueError(
             f"init must be a {columns} x {columns} rotation, not of shape {start.shape}"
@@ -137,8 +138,10 @@ def basis(given: Any, rows: int, labels: Labels | None, dtype: np.dtype) -> tupl
     return False, np.linalg.pinv(matrix).astype(dtype)
 
 
-def per_matrix_values(name: str, value: Any, batch: tuple[int, ...], dtype: np.dtype) -> Any:
-    array = numeric(value, f"per_matrix[{name!r}]")
+def per_matrix_values(
+    name: str, value: Any, batch: tuple[int, ...], labels: Labels | None, dtype: np.dtype
+) -> Any:
+    array = numeric(value, f"per_matrix[{name!r}]", labels, optional=True)
     if array.shape[: len(batch)] != batch:
         raise ValueError(
             f"per_matrix[{name!r}] must begin with the batch's axes {batch}, "

@@ -91,13 +91,16 @@ class Rotation(Factors):
         """The distinct local optima of one matrix, best first. For a batch, index it first."""
         if np.ndim(self.status):
             raise ValueError("a batch has optima for each matrix: use result[index].optima")
-        if self.found is None:
+        found: Any = self.found
+        if found is None and self.n_starts == 1:
+            found = [self.rotation], [self.value], [self.hits]
+        if found is None:
             raise ValueError("a batch keeps its optima only if asked: rotate(..., optima=5)")
         labels = labels_of(self.loadings)
         names = None if labels is None else Labels(labels.rows, self.rotation.index)
         unrotated = np.asarray(self.loadings) @ np.linalg.inv(np.asarray(self.rotation))
         optima = []
-        for rotation, value, hits in zip(*map(np.asarray, self.found), strict=True):
+        for rotation, value, hits in zip(*map(np.asarray, found), strict=True):
             if hits:
                 loadings, inverse = unrotated @ rotation, np.linalg.inv(rotation)
                 tables = _label(loadings, rotation, inverse @ inverse.conj().T, names)
@@ -109,9 +112,13 @@ class Rotation(Factors):
         """Select along the batch's axes."""
         if not np.ndim(self.status):
             raise TypeError("this is the rotation of one matrix, not a batch to index")
-        places = np.arange(np.size(self.status)).reshape(np.shape(self.status))[index]
-        chosen = np.unravel_index(places, np.shape(self.status))
-        selected: Rotation = jax.tree.map(lambda leaf: leaf[chosen], self)
+        shape = np.shape(self.status)
+        np.broadcast_to(0, shape)[index]  # JAX would clamp an index that is out of range
+        # The full slices keep an Ellipsis in `index` from reaching a field's own axes.
+        chosen = index if isinstance(index, tuple) else (index,)
+        selected: Rotation = jax.tree.map(
+            lambda leaf: leaf[(*chosen, *[slice(None)] * (leaf.ndim - len(shape)))], self
+        )
         return selected
 
     def blocks(self) -> Iterator[Any]:

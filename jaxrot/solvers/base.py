@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
     evaluations: Array | int = 0  # calls of `Move.gain_at`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Solver(ABC):
     """Subclasses are frozen dataclasses: equal solvers share their compiled code."""
 

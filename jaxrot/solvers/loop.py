@@ -138,6 +138,7 @@ class Climb:
         """A stationary start comes back untouched if leaving it led to nothing better."""
         run = state.run
         stay = run.value <= state.start_value + precision(run.value.dtype).blur * run.scale
+        stay &= run.status != Status.MAX_STEPS
         back = run._replace(point=start, value=state.start_value, status=jnp.int32(0))
         return choose(stay, back, run)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from examples import three_bumps
 from jaxrot import factor_analysis, pca
 from jaxrot.cli.main import run
 from tests.support import ANALYSES, DATA, SCORES9, assert_close
@@ -26,6 +27,8 @@ def test_factor_chooses_the_number_and_writes_everything(capsys, tmp_path):
     assert_close(printed["uniquenesses"], EXPECTED["uniquenesses"], 1e-4)
     assert_close(printed["fit"]["chi_square"], EXPECTED["chi_square"], 1e-3)
     assert_close(pd.read_excel("all.xlsx", "lower", index_col=0), printed["lower"])
+    summary = pd.read_excel("all.xlsx", "summary", index_col=0).value
+    assert (summary["fit.degrees_of_freedom"], summary["converged"]) == (12, True)
     expected = factor_analysis(SCORES9, 3, rotation="oblimin").scores(SCORES9)
     assert_close(pd.read_csv("scores.csv", index_col="row"), expected)
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
@@ -37,6 +40,12 @@ def test_factor_takes_a_triangle_of_correlations(capsys):
     assert "Chi-square 22.38" in capsys.readouterr().out
     assert run(["factor", "corr.csv", "-n", "3"]) == 2
     assert "--corr" in capsys.readouterr().err
+
+
+def test_pca_of_covariances_keeps_uncorrelated_bumps(capsys):
+    np.save("bumps.npy", three_bumps.curves(seed=2))
+    assert run(["pca", "bumps.npy", "--json", "--plot", "plot.png"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["eigenvalues"]) == 3
 
 
 def test_pca(capsys):

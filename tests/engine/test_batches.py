@@ -32,6 +32,7 @@ def test_a_matrix_gives_the_same_answer_anywhere():
     assert shuffled.n_starts.shape == shuffled.converged.shape == (4, 30)
     assert_close(rotate(stack[17]).loadings, result[17].loadings, 1e-10)
     assert_consistent(stack, result)
+    assert (shuffled[..., 3].loadings == shuffled.loadings[:, 3]).all()
 
 
 def test_bad_matrices_are_flagged_with_one_warning():
@@ -156,3 +157,6 @@ def test_a_traced_parameter_with_concrete_loadings():
 def test_concrete_arguments_inside_jit():
     scaled = jax.jit(lambda factor: factor * rotate(HARMAN8).loadings)
     assert_close(scaled(2.0), 2 * rotate(HARMAN8).loadings)
+    matrix, weights = jnp.asarray(HARMAN8), jnp.ones(8)
+    scaled = jax.jit(lambda factor: factor * rotate(matrix, normalize=weights).loadings)
+    assert_close(scaled(2.0), 2 * rotate(HARMAN8).loadings, 1e-4)

@@ -33,7 +33,9 @@ def test_fresh_lambdas_partials_and_values_share_one_compilation():
         assert_close(rotate(HARMAN8, partial(criteria.orthomax, gamma=0.0)).loadings, expected[0])
 
 
-def test_a_changed_global_is_seen(monkeypatch):
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit])
+def test_a_changed_global_is_seen(wrap, monkeypatch):
+    @wrap
     def criterion(loadings):
         return orthomax(loadings, GAMMA)
 

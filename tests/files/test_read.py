@@ -91,6 +91,12 @@ def test_excel_and_complex_and_other_encodings(tmp_path, capsys):
             {"drop": ("text",)},
         ),
         (CLEAN.replace(",", ";").replace("0.5", "0,5"), "--decimal", None),
+        (
+            ",item,F1,F2\n1,4,.83,-.45\n2,7,.5,.25\n3,9,.125,.7\n",
+            "--drop 'item'",
+            {"drop": ("item",)},
+        ),
+        ("F1 F2\na .8\nb    .7\nc .6\n", "suppressed", None),
         (CLEAN.replace("0.25", ""), "line 3.*not zeros", None),
         (CLEAN.replace("0.25", "NA"), "line 3.*not zeros", None),
         (CLEAN.replace("0.25", "0.2S"), "'0.2S' on line 3", None),
@@ -129,6 +135,36 @@ def test_data_keeps_missing_values_and_loses_identifiers(tmp_path):
     assert (table.shape, table.isna().sum().sum(), table.index[0]) == ((16, 2), 1, "20")
     with pytest.raises(ValueError, match="--drop 'subject'"):
         read(tmp_path, "a,subject\n1,11\n1,12\n2,13\n", "data")
+
+
+LIKERT = "".join(f"{n % 3 + 1},{n % 4 + 1},{n % 5 + 1}\n" for n in range(12))
+NUMBERED = "".join(f"r{n},{n},{line}\n" for n, line in enumerate(LIKERT.split(), 1))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("q1,q2,\n" + LIKERT, "one name too few"),
+        (",X,q1,q2,q3\n" + NUMBERED, "'X' looks like an identifier"),
+        (
+            "name,X,q1,q2,q3\n" + NUMBERED.replace(",1,", ",9,", 1) + "Mean,1,2,2,3\n",
+            "'Mean' looks like a summary",
+        ),
+        ("0,0.25,0.5,0.75\n" + "3.1,2.2,4.5,1.1\n" * 5, "--header"),
+        ("a b c\n1 2 3\n1   3\n2 1 1\n", "line 3 is short"),
+    ],
+)
+def test_doubtful_data_is_an_error(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content, "data")
+
+
+def test_awkward_data_is_read_whole(tmp_path):
+    assert read(tmp_path, ",X,q1,q2,q3\n" + NUMBERED, "data", keep=("X",)).shape == (12, 4)
+    assert read(tmp_path, ",4,2\n" + LIKERT, "data").shape == (13, 3)
+    commented = "q1,q2,q3,comment\n1,2,3,too long\n" + LIKERT
+    assert read(tmp_path, commented, "data", drop=("comment",)).shape == (13, 3)
+    assert list(read(tmp_path, "a,b\n1,2\n,\n1,3\n2,2\n", "data").index) == [1, 3, 4]
 
 
 def test_no_pickle_is_loaded(tmp_path):

@@ -106,7 +106,11 @@ def test_weights_take_effect(criterion):
     assert (
         distance(
             weighted.loadings * weights[:, None],
-            rotate(HOLZINGER9 * weights[:, None], criterion).loadings,
+            rotate(
+                HOLZINGER9 * weights[:, None],
+                criterion,
+                parameters={"kaiser": False} if criterion == "promax" else {},
+            ).loadings,
         )
         < 1e-6
     )
@@ -152,6 +156,33 @@ def test_a_criterion_can_see_phi():
     result = rotate(HARMAN8, criterion, oblique=True)
     assert_close(result.phi[0, 1], 0.2, 1e-4)
     assert (result.loadings.sum(axis=0) > 0).all()
+
+
+def test_labels_in_every_option():
+    target = pd.DataFrame(HARMAN8 @ turn(1.0), FRAME.index)
+    assert_close(rotate(FRAME, "target", per_matrix={"target": target[::-1]}).loadings, target)
+    previous = rotate(FRAME, "quartimin")
+    again = rotate(
+        FRAME[["C2", "C1"]],
+        lambda L, phi, goal: criteria.quartimin(L) - jnp.sum((phi - goal) ** 2),
+        oblique=True,
+        parameters={"goal": previous.phi},
+        init=previous.rotation,
+        n_starts=1,
+    )
+    assert_close(again.loadings, previous.loadings)
+    assert rotate((1000 * FRAME).astype("int16")).value.dtype == np.float64
+
+
+def test_weights_that_cannot_be_meant_flag_their_matrix():
+    with pytest.warns(UserWarning, match="negative or all zero"):
+        result = rotate([HARMAN8] * 3, normalize=np.ones(8) * [[1], [0], [-1]])
+    assert list(result.converged) == [True, False, False]
+
+
+def test_promax_ignores_a_row_of_rounding():
+    zero, noise = (rotate(np.vstack([HARMAN8, [size, 2 * size]]), "promax") for size in (0, 1e-17))
+    assert_close(noise.loadings, zero.loadings)
 
 
 def spoilt(value):

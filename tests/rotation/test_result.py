@@ -33,6 +33,12 @@ def test_the_table_names_the_method():
     assert "8.861e-07" in str(rotate(HARMAN8 * 1e-6))
 
 
+def test_a_single_start_is_its_own_optimum():
+    result = rotate(HARMAN8, n_starts=1)
+    (optimum,) = result.optima
+    assert_close(optimum.loadings, result.loadings, 1e-12)
+
+
 def test_notebook_tables_escape_labels():
     html = rotate(pd.DataFrame(HARMAN8, index=["<b>", *"abcdefg"]))._repr_html_()
     assert "<table" in html

@@ -141,6 +141,8 @@ def test_degenerate_matrices_converge_or_collapse_obliquely(criterion):
 def test_one_column_and_more_columns_than_rows():
     assert (rotate(-HARMAN8[:, :1]).loadings == HARMAN8[:, :1]).all()
     assert (rotate(-HARMAN8[:, :1], "oblimin").loadings == HARMAN8[:, :1]).all()
+    column = HARMAN8[:, :1]
+    assert_close(rotate(column, lambda L: -jnp.sum((L + column) ** 2)).loadings, -column)
     wide = jittered(np.zeros((2, 4)), size=1)
     result = rotate(wide)
     assert_consistent(wide, result)
