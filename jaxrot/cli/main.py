@@ -18,6 +18,7 @@ def main() -> None:
 
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("jaxrot"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
 
 
