@@ -120,6 +120,9 @@ def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Calla
 def _compile(
     function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...], x64: bool
 ) -> Callable[..., Any]:
-    place = jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
-    leaves = [jax.ShapeDtypeStruct(*shape, sharding=place) for shape in shapes]
+    place = jax.device_put(0, jax.local_devices(backend="cpu")[0]).sharding
+    leaves = [
+        jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype), sharding=place)
+        for shape, dtype in shapes
+    ]
     return compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
