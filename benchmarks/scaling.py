@@ -14,17 +14,16 @@ from harness import duration, output_of, print_machine, print_row, timed
 from jaxrot import criteria, rotate, simulate_loadings
 
 SHAPES = [
-    (25, 5),
     (50, 6),
     (50, 7),
     (100, 10),
+    (100, 11),
+    (200, 16),
+    (200, 17),
     (2000, 16),
     (2000, 17),
-    (500, 20),
-    (550, 20),
-    (200, 22),
-    (200, 23),
-    (300, 30),
+    (200, 20),
+    (200, 21),
 ]
 GROWTH = [
     (4096, 25, 5),

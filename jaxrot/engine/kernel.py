@@ -51,12 +51,12 @@ def compile_for_cpu(
 
 
 def _pays(loadings: jax.ShapeDtypeStruct) -> bool:
-    """The limits lie where library products draw level, so that there is no cliff."""
+    """The limits lie where library products draw level, so that the hand-over is smooth."""
     rows, columns = loadings.shape
     # The kernel adds in long chains, which single precision cannot afford.
     if np.finfo(loadings.dtype).bits == 32 and rows > 20_000:
         return False
-    return columns <= 16 or columns <= 22 and rows <= 500
+    return columns <= 16 or columns <= 20 and rows <= 300
 
 
 def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:
@@ -70,8 +70,9 @@ def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> 
 
         return function(plan, fuse, *values), receipts
 
-    # Level 3 unrolls further, which compiles slowly and pays only for small oblique problems.
-    level = 3 if plan.oblique and plan.criterion.arguments[0].shape[1] <= 6 else 2
+    # Level 3 unrolls further: that pays in these ranges, and above them takes seconds to compile.
+    columns = plan.criterion.arguments[0].shape[1]
+    level = 3 if 10 < columns <= 16 or plan.oblique and columns <= 6 else 2
     options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
     executable = jax.jit(whole).lower(*arguments).compile(options)
     return lambda *values: executable(*values)[0]
