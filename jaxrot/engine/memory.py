@@ -20,7 +20,7 @@ def climb_bytes(plan: Plan) -> int:
     rows, columns = loadings.shape
     results = (each.aval for step in plan.criterion.instructions for each in step.equation.outvars)
     largest = max((getattr(each, "size", 0) for each in results), default=0)
-    numbers = 5 * rows * columns + 2 * largest + 60 * columns**2 + 8 * plan.history_length
+    numbers = 7 * rows * columns + 2 * largest + 60 * columns**2 + 8 * plan.history_length
     if isinstance(plan.solver, BFGS):
         numbers += 3 * columns**4
     return (numbers + plan.optima * columns**2) * loadings.dtype.itemsize
