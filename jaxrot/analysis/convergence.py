@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.analysis.simulation import simulate_loadings
+from jaxrot.engine import memory
 from jaxrot.engine.starts import random_starts
 from jaxrot.names import look_up
 from jaxrot.rotation import arrays
@@ -77,6 +78,10 @@ def compare_solvers(
         raise ValueError("a comparison needs at least one matrix and one solver")
     batch, count = stack.shape[:-2], stack[..., 0, 0].size
     n_starts = -(-100 // count) if n_starts is None else whole_number(n_starts, "n_starts", 1)
+    # Each run has several results at a time, and a row of the table for each solver.
+    rows, columns = stack.shape[-2:]
+    each = 6 * arrays.working_dtype(stack).itemsize * columns * (rows + 2 * columns)
+    memory.require(n_starts * count * (each + 256 * len(chosen)))
     starts = random_starts(n_starts, stack.shape[-1], arrays.working_dtype(stack), seed).copy()
     starts[0] = np.eye(stack.shape[-1])
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxrot.engine.threads import cores, in_threads
+from jaxrot.engine.processors import cores
+from jaxrot.engine.threads import in_threads
 
 LEAST_UNIQUENESS = 0.005  # as in R's factanal
 _MOST_TRIALS, _TOLERANCE, _RETRIES = 500, 1e-8, 5

@@ -126,7 +126,10 @@ def data_array(data: Any) -> np.ndarray:
         raise ValueError(
             f"the data must be a table of rows by variables, not of shape {values.shape}"
         )
-    return values.astype(np.result_type(values, np.float64), copy=False)
+    dtype = np.result_type(values, np.float64)
+    # A file on disk or a broadcast view takes no memory until it is converted and centred.
+    memory.require((1 + (dtype != values.dtype)) * values.size * dtype.itemsize)
+    return values.astype(dtype, copy=False)
 
 
 def centre(data: Any, missing: str) -> Centred:
@@ -146,6 +149,7 @@ def centre(data: Any, missing: str) -> Centred:
         mean = sums / rows
         centred = values - mean[..., None, :]
     else:
+        memory.require(3 * values.nbytes)
         finite = np.isfinite(values)
         if not batch:
             arrays.require_finite(np.where(np.isnan(values), 0, values), "the data", labels)
@@ -182,7 +186,7 @@ def centre(data: Any, missing: str) -> Centred:
 
 def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarray:
     """NaN throughout for a bad member of a batch; an error for a single table."""
-    memory.affordable(40 * centred.deviation.size * centred.deviation.shape[-1], 1)
+    memory.require(40 * centred.deviation.size * centred.deviation.shape[-1])
     matrix, constant = centred.correlations(), centred.deviation == 0
     undefined = constant[..., None] | constant[..., None, :]
     matrix = np.where(undefined, 0 if constants_allowed else np.nan, matrix)
@@ -204,6 +208,9 @@ def cross_products(centred: Centred, standardize: bool) -> tuple[np.ndarray, np.
     rows, columns = centred.values.shape[-2:]
     require_variation(centred, excused=not standardize)
     if columns > rows and not centred.pairwise:
+        memory.require(
+            centred.valid.size * rows * (standardize * columns + 3 * rows) * centred.values.itemsize
+        )
         with np.errstate(all="ignore"):
             root = (
                 centred.root() / centred.deviation[..., None, :] if standardize else centred.root()
@@ -237,6 +244,7 @@ def given_correlations(corr: Any) -> tuple[np.ndarray, Any]:
     matrix = data_array(corr)
     if matrix.shape[-1] != matrix.shape[-2]:
         raise ValueError(f"corr must be square, not of shape {matrix.shape}; raw data goes first")
+    memory.require(5 * matrix.nbytes)
     variables, variances = (
         None if labels is None else labels.columns,
         np.diagonal(matrix, axis1=-2, axis2=-1).real,
@@ -303,7 +311,7 @@ def data_or_correlations(
     if corr is not None:
         if n_obs is not None and not np.all(arrays.numeric(n_obs, "n_obs") > 1):
             raise ValueError(f"n_obs must be above 1, not {n_obs}")
-        return *given_correlations(corr), None if n_obs is None else np.asarray(n_obs)[()], None
+        return *given_correlations(corr), None if n_obs is None else np.array(n_obs)[()], None
     if n_obs is not None:
         raise TypeError("n_obs goes with corr; raw data are counted")
     centred = centre(data, missing)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxrot.analysis import moments
+from jaxrot.engine import memory
 from jaxrot.names import look_up, suggests_options
 from jaxrot.rotation.options import share, whole_number
 
@@ -87,6 +88,7 @@ def _against_noise(
     seed: int,
 ) -> Scree:
     generator, rank = np.random.default_rng(seed), min(size, rows - 1)
+    memory.require(16 * rank * (replicates + 2 * size))
 
     def eigenvalues(matrix: np.ndarray) -> np.ndarray:
         if reduced:
@@ -100,7 +102,9 @@ def _against_noise(
         root /= np.linalg.norm(root, axis=1, keepdims=True)
         return root @ root.T if rank == size else root.T @ root
 
-    chance = [eigenvalues(noise()) for _ in range(replicates)]
+    chance = np.empty((replicates, rank))
+    for row in chance:
+        row[:] = eigenvalues(noise())
     thresholds = np.quantile(chance, quantile, axis=0)
     return Scree(eigenvalues(matrix), thresholds, "Parallel analysis", f"{quantile:.0%} of noise")
 

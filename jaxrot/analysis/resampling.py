@@ -11,7 +11,8 @@ from jaxrot.analysis.moments import Centred
 from jaxrot.analysis.uncertainty import Estimates, Uncertainty, summarise
 from jaxrot.engine import memory
 from jaxrot.engine.dispatch import progress_bar
-from jaxrot.engine.threads import cores, in_threads
+from jaxrot.engine.processors import cores
+from jaxrot.engine.threads import in_threads
 from jaxrot.rotation.front import quietly
 from jaxrot.rotation.options import share, whole_number
 from jaxrot.status import RotationWarning
@@ -54,10 +55,10 @@ def _replicate(
 ) -> tuple[Estimates, dict[str, Any]]:
     if np.iscomplexobj(data.values):
         raise TypeError("intervals need real data")
-    shape, stride = fit.loadings.shape, min(max(_PIECE // data.values.size, 2), 256)
-    threads = memory.affordable(
-        40 * stride * data.values.size, cores(), 32 * count * shape[0] * shape[1]
-    )
+    (size, factors), stride = fit.loadings.shape, min(max(_PIECE // data.values.size, 2), 256)
+    # The replicates are held several times over while they are joined, aligned and ranked.
+    kept = 48 * count * factors * (size + 2 * factors)
+    threads = memory.affordable(40 * stride * data.values.size, cores(), kept)
     pieces = []
 
     def work(begin: int) -> tuple[np.ndarray, ...]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jaxrot.engine import memory
 from jaxrot.rotation.options import whole_number
 
 
@@ -31,8 +32,10 @@ def simulate_loadings(
     (100, 25, 5)
     """
     shape = tuple(whole_number(size, "each size", 1) for size in (count, rows, columns))
+    count, rows, columns = shape
     if not 0 <= correlation < 1 or not variance_ratio >= 1:
         raise ValueError("correlation must be in [0, 1), and variance_ratio at least 1")
+    memory.require(count * columns * (26 * rows + 16 * columns) + 32 * columns**2 + 16 * rows)
     generator = np.random.default_rng(seed)
     pattern = generator.normal(0, 0.08, shape)
     crossing = generator.random(shape) < 0.25 / columns

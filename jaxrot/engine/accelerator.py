@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.lanes import solve_lanes
-from jaxrot.engine.memory import climb_bytes
+from jaxrot.engine.memory import climb_bytes, require
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.starts import FEWEST_STARTS
 from jaxrot.engine.threads import in_threads
@@ -78,7 +78,8 @@ def _first(count: int, outcome: Outcome) -> Outcome:
 def layout(plan: Plan, shared: Shared, device: Any) -> tuple[int, int]:
     """How many starts of how many matrices one device takes at a time."""
     budget = (device.memory_stats() or {}).get("bytes_limit", 2**31) // (2 * _IN_FLIGHT)
-    lanes = int(np.clip(budget // climb_bytes(plan), 1, _MOST_LANES))
+    require(each := climb_bytes(plan, len(shared.starts)), device=device)
+    lanes = int(np.clip(budget // each, 1, _MOST_LANES))
     width = min(int(np.asarray(shared.limits)[2]), FEWEST_STARTS, lanes)
     return width, lanes // width
 

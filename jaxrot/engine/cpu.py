@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxrot.engine import search
+from jaxrot.engine import memory, search
 from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.finish import finish, solve
 from jaxrot.engine.kernel import Fuse, compile_for_cpu
@@ -38,6 +38,7 @@ def run(plan: Plan, shared: Shared, batch: Batch, threads: int, collector: Colle
     # The size of a piece depends on the batch only in being one or not, so it seldom recompiles.
     cost *= min(len(shared.starts), 8)
     size = 1 if count == 1 else 2 ** max(0, round(np.log2(_PIECE_MICROSECONDS / cost)))
+    size = min(size, memory.longest_piece(plan, batch)) if size > 1 else 1
     stride = min(size, max(-(-count // threads), int(_WORTH_A_THREAD / cost), 1))
     first = batch.piece(0, min(stride, count), size)
     kernel = compiled(_solve_piece, plan, shared, first, np.int32(0))

@@ -12,7 +12,7 @@ from jax.experimental.multihost_utils import process_allgather
 from jaxrot.engine import accelerator, cpu, memory, placement
 from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.plan import Outcome, Plan, Shared
-from jaxrot.engine.threads import cores
+from jaxrot.engine.processors import cores
 from jaxrot.engine.traced import run_traced
 from jaxrot.trees import take
 
@@ -61,7 +61,8 @@ def _on_this_machine(
         memory.affordable(0, 1, kept, advice)
         accelerator.run(plan, shared, batch, devices, collector)
     else:
-        threads = memory.affordable(memory.climb_bytes(plan), cores(), kept, advice)
+        each = memory.climb_bytes(plan, len(shared.starts)) + memory.passing_bytes(plan, batch)
+        threads = memory.affordable(each, cores(), kept, advice)
         cpu.run(plan, shared, batch, threads, collector)
     return collector.outcome
 

@@ -8,7 +8,7 @@ import jax
 from jaxrot.engine.batch import Batch
 from jaxrot.engine.cpu import start_microseconds
 from jaxrot.engine.plan import Plan, Shared
-from jaxrot.engine.threads import cores
+from jaxrot.engine.processors import cores
 
 # A climb on an accelerator launches thousands of kernels, however few matrices it carries.
 _WORTH_AN_ACCELERATOR = 100_000  # microseconds on the CPU

@@ -6,6 +6,7 @@ import numpy as np
 
 FEWEST_STARTS, MOST_STARTS = 16, 128
 _WORK = 4.5e8  # starts x p x m^2 that the default search may spend
+_MOST_REMEMBERED = 2**20  # numbers; a longer list must not outlive its job
 
 
 def default_limits(rows: int, columns: int) -> tuple[int, int]:
@@ -20,12 +21,19 @@ def capacity(starts: int) -> int:
     return next(size for size in sizes if size >= starts)
 
 
-@lru_cache(maxsize=16)
 def random_starts(count: int, columns: int, dtype: np.dtype, seed: int) -> np.ndarray:
     """Haar-distributed matrices (Mezzadri 2007); a longer list begins with the shorter one."""
+    draw = _remembered if count * columns**2 <= _MOST_REMEMBERED else _draw
+    return draw(count, columns, dtype, seed)
+
+
+def _draw(count: int, columns: int, dtype: np.dtype, seed: int) -> np.ndarray:
     normal = np.random.default_rng(seed).normal(size=(count, 2, columns, columns))
     unitary, triangle = np.linalg.qr(
         normal[:, 0] + 1j * normal[:, 1] if dtype.kind == "c" else normal[:, 0]
     )
     pivots = np.diagonal(triangle, axis1=1, axis2=2)
     return (unitary * (pivots / np.abs(pivots))[:, None]).astype(dtype)
+
+
+_remembered = lru_cache(maxsize=16)(_draw)

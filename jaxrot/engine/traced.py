@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax import lax
 
-from jaxrot.engine import accelerator, placement
+from jaxrot.engine import accelerator, memory, placement
 from jaxrot.engine.batch import Batch
 from jaxrot.engine.finish import solve
 from jaxrot.engine.implicit import outcome_tangent
@@ -22,13 +22,12 @@ def run_traced(
 ) -> Outcome:
     """The caller's transformation places the work; `devices` only picks the strategy."""
     device = devices[0] if devices else placement.default_device()
+    memory.require(memory.climb_bytes(plan, len(shared.starts)), device=device)
     width = accelerator.layout(plan, shared, device)[0] if placement.vectorised((device,)) else 0
-    return batch.unflattened(
-        _on_each_shard(_differentiable(plan, width), shared, batch.flattened())
-    )
+    return batch.unflattened(on_each_shard(_differentiable(plan, width), shared, batch.flattened()))
 
 
-def _on_each_shard(function: Callable[..., Outcome], *inputs: Any) -> Outcome:
+def on_each_shard(function: Callable[..., Any], *inputs: Any) -> Any:
     """Inside shard_map, JAX tracks which values differ between devices, and rejects loops that
     begin with constants. Here all may differ, so the tracking is paused. It has no public switch.
     """

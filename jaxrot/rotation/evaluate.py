@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrot.engine import footprint, memory
 from jaxrot.engine.replay import replay
 from jaxrot.rotation.arrays import Labels
 from jaxrot.rotation.criterion import choose_criterion, stage
@@ -28,6 +29,7 @@ def evaluator(
 
     def evaluate(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with jax.enable_x64(True):
+            memory.require(len(stack) * footprint.gradient_bytes(program))
             return jax.device_get(compiled(stack))
 
     return evaluate

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxrot.engine import memory
 from jaxrot.engine.batch import Batch
 from jaxrot.engine.plan import Item, Plan, Shared
 from jaxrot.engine.starts import capacity, default_limits, random_starts
@@ -102,6 +103,7 @@ def build_job(matrix: Any, dtype: np.dtype, labels: Labels | None, request: Requ
         history_length=max_steps + 1 if request.history else 0,
         optima=optima,
     )
+    memory.require_starts(plan, capacity(most))
     shared = Shared(
         *constants,
         starts=random_starts(capacity(most), columns, dtype, seed).copy(),

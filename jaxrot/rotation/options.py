@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrot.engine import memory
 from jaxrot.engine.inspection import has_kinks
 from jaxrot.engine.staging import Program
 from jaxrot.engine.weights import WEIGHTINGS
@@ -131,6 +132,7 @@ def basis(given: Any, rows: int, labels: Labels | None, dtype: np.dtype) -> tupl
         raise ValueError("a complex basis needs complex loadings")
     if is_traced(matrix):
         return False, jnp.linalg.pinv(matrix.astype(dtype))
+    memory.require(5 * matrix.size * (16 if matrix.dtype.kind == "c" else 8))  # for its inverse
     matrix = np.asarray(matrix, np.result_type(matrix.dtype, np.float64))
     require_finite(matrix, "the basis")
     if np.linalg.matrix_rank(matrix) < matrix.shape[1]:
