@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jaxrot.analysis.components import pca
     from jaxrot.analysis.convergence import compare_solvers
     from jaxrot.analysis.parallel import parallel_analysis
+    from jaxrot.analysis.similarity import congruence
     from jaxrot.analysis.simulation import simulate_loadings
     from jaxrot.rotation.check import check_criterion
     from jaxrot.rotation.front import rotate
@@ -27,6 +28,7 @@ __all__ = [
     "align",
     "check_criterion",
     "compare_solvers",
+    "congruence",
     "criteria",
     "factor_analysis",
     "parallel_analysis",
@@ -40,6 +42,7 @@ __all__ = [
 _MODULES = ("criteria", "plot", "sklearn", "solvers")
 _HOMES = {
     "align": "analysis.alignment",
+    "congruence": "analysis.similarity",
     "factor_analysis": "analysis.common_factors",
     "pca": "analysis.components",
     "parallel_analysis": "analysis.parallel",
