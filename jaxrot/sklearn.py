@@ -1,7 +1,9 @@
 """scikit-learn transformers for rotated principal components and factors."""
 
+import pickle
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -49,6 +51,19 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self, data: np.ndarray, count: int, options: dict[str, Any]
     ) -> tuple[Any, np.ndarray]:
         raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain `pickle` takes no lambda, and finds a script's function only in that script."""
+        state = dict(super().__getstate__())
+        if callable(self.rotation) or self.rotation_options:
+            names = ("rotation", "rotation_options")
+            state["_by_value"] = cloudpickle.dumps({name: state.pop(name) for name in names})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_by_value" in state:
+            state.update(pickle.loads(state.pop("_by_value")))
+        super().__setstate__(state)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

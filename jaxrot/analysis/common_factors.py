@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from jaxrot.analysis.extraction import LEAST_UNIQUENESS, extract, heywood_cases
 from jaxrot.analysis.fitted import Fitted, checked, rotate_columns, rotation_options, with_signs
 from jaxrot.analysis.goodness import Fit, degrees_of_freedom, goodness
 from jaxrot.analysis.moments import frame
+from jaxrot.analysis.repeating import Refit
 from jaxrot.analysis.uncertainty import Uncertainty
 from jaxrot.names import look_up
 from jaxrot.rotation import report
@@ -145,7 +145,9 @@ def fit_factors(
     matrix, variables, n_obs, centred = moments.data_or_correlations(data, corr, n_obs, missing)
     if np.iscomplexobj(matrix):
         raise TypeError("factor analysis needs real data; pca takes complex data")
-    criterion, options = rotation_options(factor_analysis, rotation, options or {}, variables)
+    (criterion, options), kept = rotation_options(
+        factor_analysis, rotation, options or {}, variables
+    )
     batch, size = matrix.shape[:-2], matrix.shape[-1]
     _require_identified(size, count, strict)
 
@@ -191,13 +193,13 @@ def fit_factors(
         mean=centred and frame(centred.mean, variables),
         scale=centred and frame(centred.deviation, variables),
         sample=None if centred is None else centred.sample,
-        refit=partial(
+        refit=Refit(
             fit_factors,
             n_factors=count,
             method=method,
-            rotation=criterion,
+            rotation=kept.criterion,
             missing=missing,
-            options=options,
+            options=kept.options,
             strict=strict,
         ),
         uniquenesses=frame(np.where(valid[..., None], uniquenesses, np.nan), variables),

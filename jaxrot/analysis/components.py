@@ -3,7 +3,6 @@
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import scipy.linalg
 from jaxrot.analysis import moments
 from jaxrot.analysis.fitted import Fitted, checked, rotate_columns, rotation_options, with_signs
 from jaxrot.analysis.moments import Centred, frame
+from jaxrot.analysis.repeating import Refit
 from jaxrot.names import look_up
 from jaxrot.rotation import report
 from jaxrot.rotation.check import ignores_order
@@ -109,7 +109,7 @@ def pca(
     count = whole_number(n_components, "n_components", 1)
     on = look_up("choice for on", on, {"loadings": "loadings", "directions": "directions"})
     centred = moments.centre(data, missing)
-    criterion, options = rotation_options(pca, rotation, options, centred.variables)
+    (criterion, options), kept = rotation_options(pca, rotation, options, centred.variables)
     if criterion is None and subset is not None:
         raise ValueError("subset has no effect without a rotation; name a criterion too")
     scale = centred.deviation if standardize else np.ones_like(centred.deviation)
@@ -150,15 +150,15 @@ def pca(
             mean=frame(centred.mean, variables),
             scale=frame(scale, variables),
             sample=centred.sample,
-            refit=partial(
+            refit=Refit(
                 pca,
                 n_components=count,
                 standardize=standardize,
-                rotation=criterion,
+                rotation=kept.criterion,
                 on=on,
                 subset=None if criterion is None else groups,
                 missing=missing,
-                **options,
+                **kept.options,
             ),
             eigenvalues=eigenvalues,
             total_variance=total,

@@ -6,12 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrot.analysis.recording import RecordedCriterion
 from jaxrot.analysis.uncertainty import Estimates, Uncertainty, summarise
 from jaxrot.engine import memory
+from jaxrot.engine.footprint import peak_bytes
 from jaxrot.rotation.front import rotate
 from jaxrot.rotation.options import share
 
 _PIECE = 2_000_000  # entries of information matrices
+_ADVICE = "; use the bootstrap"
 
 
 def delta_method(fit: Any, level: float) -> Uncertainty:
@@ -35,7 +38,7 @@ def delta_method(fit: Any, level: float) -> Uncertainty:
         )
     )
     entries = (size * factors + size) ** 2
-    memory.affordable(64 * entries, 1, advice="; use the bootstrap")
+    memory.require(64 * entries, _ADVICE)
 
     errors = np.full((len(unrotated), size + factors, factors), np.nan)
     sound, stride = np.flatnonzero(fit.converged), max(_PIECE // entries, 1)
@@ -109,8 +112,11 @@ def _slopes(
         return jnp.concatenate([result.loadings @ order, order.T @ result.phi @ order]).ravel()
 
     parameters = np.concatenate([loadings.reshape(count, -1), uniquenesses], axis=1)
+    jacobian = jax.vmap(jax.jacfwd(rotated))
     with jax.enable_x64(True):
-        return np.asarray(jax.vmap(jax.jacfwd(rotated))(parameters, turns))
+        if isinstance(criterion, RecordedCriterion):  # all that it makes, for every parameter
+            memory.require(peak_bytes(jax.make_jaxpr(jacobian)(parameters, turns).jaxpr), _ADVICE)
+        return np.asarray(jacobian(parameters, turns))
 
 
 def _concentration(loadings: Any) -> Any:

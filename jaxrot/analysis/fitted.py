@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxrot.analysis import moments
+from jaxrot.analysis.repeating import Recipe, keep
 from jaxrot.analysis.resampling import bootstrap, jackknife
 from jaxrot.analysis.uncertainty import Uncertainty
 from jaxrot.engine.signs import turns
@@ -32,7 +33,8 @@ class Fitted(Factors):
         mean: Of each variable; None if there was no raw data.
         scale: What each variable is divided by.
         sample: The counts of rows and of missing values.
-        refit: Repeats the analysis on a stack of data tables.
+        refit: Repeats the analysis on a stack of data tables, with the criterion and the
+            options as they were when the fit was made.
     """
 
     loadings: Any
@@ -116,8 +118,11 @@ class Fitted(Factors):
 
 def rotation_options(
     caller: Callable[..., Any], rotation: Any, options: dict[str, Any], variables: Any
-) -> tuple[Any, dict[str, Any]]:
-    """Check the options meant for `rotate`, and put labelled ones in the variables' order."""
+) -> tuple[Recipe, Recipe]:
+    """Check the options meant for `rotate`, and put labelled ones in the variables' order.
+
+    Gives the recipe for this fit, and the one that it keeps for its replicates.
+    """
     for name in options.keys() - ROTATE_OPTIONS:
         known = [*ROTATE_OPTIONS, *inspect.signature(caller).parameters]
         raise TypeError(unknown(f"option of {caller.__name__}", name, known))
@@ -126,10 +131,10 @@ def rotation_options(
             value = options.get(name)
             if bool(value) if isinstance(value, bool | dict | None) else True:
                 raise ValueError(f"{name} has no effect without a rotation; name a criterion too")
-        return None, {}
+        return keep(None, {})
     labels = None if variables is None else arrays.Labels(variables, None)
     matched = arrays.matched_options({"criterion": rotation, **options}, labels)
-    return matched.pop("criterion"), matched
+    return keep(matched.pop("criterion"), matched)
 
 
 def with_signs(loadings: np.ndarray) -> np.ndarray:
