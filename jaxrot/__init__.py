@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jaxrot import forks as _forks  # noqa: F401 (it must be watching before any fork)
 from jaxrot.status import FitWarning, RotationWarning, Status
 
 if TYPE_CHECKING:

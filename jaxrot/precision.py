@@ -10,14 +10,25 @@ class Precision(NamedTuple):
 
     epsilon: float
     tiny: float
-    tolerance: float  # the default `tol`
+    tolerance: float  # the default `tol`, at which a climb stops
+    promised: float  # the distance from a maximum that "converged" then vouches for
+    polished: float  # a Newton step this short is rounding
     blur: float  # values this close cannot be ranked, so slopes decide
     distinct: float  # values further apart belong to different optima
     tie: float  # variances this close are ordered by where the column's weight lies
 
+    @property
+    def better(self) -> float:
+        """A later start must be this much higher to replace an earlier one."""
+        return 256 * self.epsilon
 
-_DOUBLE = Precision(2.0**-52, 2.0**-1022, tolerance=3e-8, blur=1e-12, distinct=1e-8, tie=3e-7)
-_SINGLE = Precision(2.0**-23, 2.0**-126, tolerance=1e-5, blur=1e-4, distinct=1e-4, tie=1e-4)
+
+_DOUBLE = Precision(
+    2.0**-52, 2.0**-1022, 3e-8, promised=1e-6, polished=1e-12, blur=1e-12, distinct=1e-8, tie=3e-7
+)
+_SINGLE = Precision(
+    2.0**-23, 2.0**-126, 1e-5, promised=1e-4, polished=1e-6, blur=1e-4, distinct=1e-4, tie=1e-4
+)
 
 
 def precision(dtype: Any) -> Precision:

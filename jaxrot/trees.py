@@ -31,6 +31,11 @@ def zeros(item: Tree, *leading: int) -> Tree:
     return jax.tree.map(lambda leaf: jnp.zeros((*leading, *leaf.shape), leaf.dtype), item)
 
 
+def is_key(value: Any) -> bool:
+    """Whether it holds JAX's typed random keys, which NumPy cannot."""
+    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
 def on_host(array: Any) -> np.ndarray:
     """Also for an array spread over processes, all of which must then ask for it."""
     if isinstance(array, Array) and not array.is_fully_addressable:

@@ -9,7 +9,7 @@ from jax import Array, lax
 from scipy.optimize import linear_sum_assignment
 
 from jaxrot.analysis.namespace import numpy_like
-from jaxrot.engine.traced import on_each_shard
+from jaxrot.engine.shards import on_each_shard
 
 
 def signed_permutations(products: Any) -> Any:

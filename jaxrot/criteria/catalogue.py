@@ -1,6 +1,8 @@
 """What `rotate` knows about the built-in criteria beyond their values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ class Traits:
     scale_free: bool = False  # scaling the loadings does not move the optimum
     ordered: bool = False  # each column has a role of its own
     kinked: bool | None = None  # None: judge by the operations that it uses
+    proven: Callable[..., bool] = lambda **_: True  # for these parameters, no verdict is needed
     anchor: Criterion | None = None  # gives a matrix whose Procrustes rotation is a good start
     exact: Callable[..., bool] | None = None  # whether, orthogonally, that start is the optimum
     sequel: Criterion | None = None  # gives a matrix to fit obliquely after an orthogonal search
@@ -26,6 +29,7 @@ class Traits:
 
 BUILT_INS: dict[str, Criterion] = {}
 _TRAITS: dict[int, Traits] = {}
+_outermost: ContextVar[Criterion | None] = ContextVar("outermost", default=None)
 
 
 def built_in(**traits: Any) -> Callable[[Function], Function]:
@@ -41,3 +45,18 @@ def built_in(**traits: Any) -> Callable[[Function], Function]:
 
 def traits_of(function: Criterion) -> Traits | None:
     return _TRAITS.get(id(function))
+
+
+@contextmanager
+def called_by(criterion: Criterion) -> Iterator[None]:
+    """Says which function `rotate` was given, while that is traced."""
+    token = _outermost.set(criterion)
+    try:
+        yield
+    finally:
+        _outermost.reset(token)
+
+
+def is_wrapped(function: Criterion) -> bool:
+    """Whether `rotate` reached it through another function, and so knows nothing of its traits."""
+    return _outermost.get() not in (None, function)

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrot.criteria.catalogue import built_in
-from jaxrot.criteria.terms import root, squares
+from jaxrot.criteria.terms import checked, root, squares
 
 
-@built_in()
+@built_in(proven=lambda **_: False)
 def component_loss(loadings: Array, loss: Callable[[Array], Array]) -> Array:
     """-sum(loss(|L|)) for any increasing, elementwise `loss` (Jennrich 2004, 2006).
 
@@ -28,8 +28,7 @@ def lp(loadings: Array, p: float = 1.0) -> Array:
     >>> round(float(lp(jnp.array([[4.0, -9.0]]), p=0.5)), 4)
     -5.0
     """
-    if isinstance(p, int | float) and not 0 < p < 2:
-        raise ValueError(f"lp rewards simple structure only for 0 < p < 2, not for p = {p}")
+    p = checked(p, lambda p: (p > 0) & (p < 2), "lp rewards simple structure only for 0 < p < 2")
     return -jnp.sum(root(squares(loadings), p / 2))
 
 
@@ -40,6 +39,7 @@ def linear_right_constant(loadings: Array, cutoff: float = 0.3) -> Array:
     >>> float(linear_right_constant(jnp.array([[0.25, -2.0]]), cutoff=0.5))
     -1.5
     """
+    cutoff = checked(cutoff, lambda cutoff: cutoff > 0, "the cutoff must be positive")
     return component_loss(loadings, lambda sizes: jnp.minimum(sizes / cutoff, 1))
 
 
@@ -50,6 +50,7 @@ def quadratic_right_constant(loadings: Array, cutoff: float = 0.3) -> Array:
     >>> float(quadratic_right_constant(jnp.array([[0.25, -2.0]]), cutoff=0.5))
     -1.25
     """
+    cutoff = checked(cutoff, lambda cutoff: cutoff > 0, "the cutoff must be positive")
     return -jnp.sum(jnp.minimum(squares(loadings) / cutoff**2, 1))
 
 
@@ -62,8 +63,8 @@ def simplimax(loadings: Array, k: int | None = None) -> Array:
     """
     values = squares(loadings)
     k = len(values) if k is None else k
-    if isinstance(k, int | float) and (k % 1 or not 1 <= k <= values.size):
-        raise ValueError(f"simplimax needs a whole k from 1 to {values.size}, not {k}")
+    demand = f"simplimax needs a whole k from 1 to {values.size}"
+    k = checked(k, lambda k: (k % 1 == 0) & (k >= 1) & (k <= values.size), demand)
     limit = _order_statistic(lax.stop_gradient(values), k)
     below, tied = values < limit, values == limit
     remainder = (k - jnp.sum(below)) / jnp.sum(tied)

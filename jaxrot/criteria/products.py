@@ -4,23 +4,29 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrot.criteria.catalogue import built_in
-from jaxrot.criteria.terms import squares
+from jaxrot.criteria.terms import at_least, checked, squares
 
 _ONLY_ORTHOGONAL = "an orthogonal rotation, or geomin"
 
 
-@built_in()
+def _is_rounded(epsilon: float = 0.01) -> bool:
+    """As epsilon vanishes, geomin grows a cusp at each zero loading."""
+    return at_least(epsilon, 1e-5)
+
+
+@built_in(proven=_is_rounded)
 def geomin(loadings: Array, epsilon: float = 0.01) -> Array:
     """Minus the summed geometric means of the rows of S + epsilon (Browne 2001).
 
     >>> round(float(geomin(jnp.array([[0.0, 2.0]]), epsilon=0.5)), 4)
     -1.5
     """
+    epsilon = checked(epsilon, lambda epsilon: epsilon >= 0, "epsilon must not be negative")
     logarithms = jnp.log(squares(loadings) + epsilon)
     return -jnp.sum(jnp.exp(jnp.sum(logarithms, axis=1) * (1 / max(loadings.shape[1], 1))))
 
 
-@built_in(ordered=True)
+@built_in(ordered=True, proven=_is_rounded)
 def bigeomin(loadings: Array, epsilon: float = 0.01) -> Array:
     """Geomin of all columns but the first, the general factor (Jennrich and Bentler 2012).
 

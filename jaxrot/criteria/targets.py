@@ -7,8 +7,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrot.criteria.catalogue import built_in
-from jaxrot.criteria.terms import root, share, squares
+from jaxrot.criteria.catalogue import built_in, is_wrapped
+from jaxrot.criteria.terms import checked, root, share, squares
 
 
 def _target_matrix(loadings: Array, target: ArrayLike, weights: ArrayLike | None = None) -> Array:
@@ -24,7 +24,12 @@ def _is_procrustes(target: Any, weights: Any = None) -> bool:
     return weights is None and bool(np.isfinite(target).all())
 
 
-@built_in(ordered=True, anchor=_target_matrix, exact=_is_procrustes)
+def _is_unweighted(target: Any, weights: Any = None) -> bool:
+    """Weights can make it as stiff as any penalty."""
+    return weights is None
+
+
+@built_in(ordered=True, proven=_is_unweighted, anchor=_target_matrix, exact=_is_procrustes)
 def target(loadings: Array, target: ArrayLike, weights: ArrayLike | None = None) -> Array:
     """-sum(weights (L - target)^2) over the cells where the target is not NaN (Browne 1972).
 
@@ -43,25 +48,41 @@ def target(loadings: Array, target: ArrayLike, weights: ArrayLike | None = None)
     return -jnp.sum(jnp.where(jnp.isnan(goal), 0, jnp.asarray(weights)) * errors)
 
 
-def _sharpened(loadings: Array, power: float = 4.0, kaiser: bool = True) -> Array:
+def _sharpened(
+    loadings: Array, power: float = 4.0, kaiser: bool = True, variant: str = "r"
+) -> Array:
+    power = checked(power, lambda power: power >= 1, "promax needs a power of at least 1")
+    if variant == "spss":
+        loadings = loadings * root(_kaiser_weights(squares(loadings)), 0.5)
     values = squares(loadings)
     return loadings * root(share(values, jnp.max(values, axis=0)), (power - 1) / 2)
 
 
+def _kaiser_weights(values: Array) -> Array:
+    """For squared loadings. A row that is mere rounding gets none."""
+    rows = jnp.sum(values, axis=1, keepdims=True)
+    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.sum(rows)
+    return jnp.where(rounding, 0, share(jnp.ones_like(rows), rows))
+
+
 @built_in(scale_free=True, oblique=True, instead="varimax", sequel=_sharpened)
-def promax(loadings: Array, power: float = 4.0, kaiser: bool = True) -> Array:
+def promax(loadings: Array, power: float = 4.0, kaiser: bool = True, variant: str = "r") -> Array:
     """Varimax, then an oblique fit to the loadings raised to `power` (Hendrickson and White 1964).
 
     Promax is a procedure. This function is the criterion of its first stage, varimax with Kaiser
-    weights unless `kaiser` is false; `rotate` adds the second.
+    weights unless `kaiser` is false; `rotate` adds the second. Variant `"r"` raises the varimax
+    loadings as they are, like R's `stats::promax`; `"spss"` first gives their rows unit length.
 
     >>> float(promax(3 * jnp.eye(2)))
     0.5
     """
-    if isinstance(power, int | float) and power < 1:
-        raise ValueError(f"promax needs a power of at least 1, not {power}")
+    if is_wrapped(promax):
+        raise ValueError(
+            "promax has a second stage, which another function cannot pass on; give it to rotate "
+            "itself, as in rotate(A, 'promax', parameters={'power': 3})"
+        )
+    if not isinstance(variant, str) or variant not in ("r", "spss"):
+        raise ValueError(f"the variant of promax must be 'r' or 'spss', not {variant!r}")
     values = squares(loadings)
-    rows = jnp.sum(values, axis=1, keepdims=True)
-    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.sum(rows)
-    shares = share(values, jnp.where(rounding, 0, rows)) if kaiser else values
+    shares = values * _kaiser_weights(values) if kaiser else values
     return jnp.sum(shares**2) / len(shares) - jnp.sum(jnp.mean(shares, axis=0) ** 2)

@@ -1,6 +1,11 @@
 """Building blocks whose values and gradients stay finite at exact zeros."""
 
+from collections.abc import Callable
+from typing import Any
+
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -30,3 +35,17 @@ def root(values: Array, power: ArrayLike) -> Array:
     """`values ** power` for values that may be zero, where the gradient is taken as zero."""
     present = values > 0
     return jnp.where(present, jnp.exp(power * jnp.log(jnp.where(present, values, 1))), 0)
+
+
+def checked(value: Any, valid: Callable[[Any], Any], demand: str) -> Any:
+    """A parameter of any numeric type. One that is traced cannot raise, and becomes NaN."""
+    if isinstance(value, jax.core.Tracer):
+        return jnp.where(valid(value), value, jnp.nan)
+    if np.asarray(value).dtype.kind not in "iuf" or not np.all(valid(np.asarray(value))):
+        raise ValueError(f"{demand}, not {value!r}")
+    return value
+
+
+def at_least(value: Any, least: float) -> bool:
+    """False for a value that is traced, and so unknown."""
+    return not isinstance(value, jax.core.Tracer) and bool(np.all(np.asarray(value) >= least))

@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxrot.engine import placement
 from jaxrot.engine.batch import Batch, Collector
-from jaxrot.engine.lanes import solve_lanes
+from jaxrot.engine.mapping import solve_all
 from jaxrot.engine.memory import climb_bytes, require
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.starts import FEWEST_STARTS
-from jaxrot.engine.threads import in_threads
+from jaxrot.engine.threads import in_threads, interruptibly
 
 _IN_FLIGHT = 2  # one piece travels while another is solved
 _MOST_LANES = 2**20  # far more than any device runs at once
@@ -33,7 +34,7 @@ def run(
         collector.store(begin, end, jax.device_get(outcome))
 
     tasks = range(0, len(batch), size)
-    work(0)  # alone, since it compiles
+    in_threads(work, tasks[:1], 1)  # alone, since it compiles
     in_threads(work, tasks[1:], _IN_FLIGHT)
 
 
@@ -42,17 +43,20 @@ def run_resident(
     shared: Shared,
     batch: Batch,
     devices: tuple[Any, ...],
-    advance: Callable[[int], Any],
+    advance: Callable[[float], Any],
 ) -> Outcome:
     """For a batch on the devices, where the outcome stays too."""
     size, solve, sharding = _setup(plan, shared, len(batch), devices)
     items, pieces = batch.flattened(), []
+
+    def finished(piece: Item) -> Outcome:
+        return jax.block_until_ready(solve(shared, piece))
+
     for begin in range(0, len(batch), size):
         count = min(size, len(batch) - begin)
         piece = jax.tree.map(partial(_padded, begin, count, size), items)
-        pieces.append(
-            _first(count, jax.block_until_ready(solve(shared, jax.device_put(piece, sharding))))
-        )
+        outcome = interruptibly(partial(finished, jax.device_put(piece, sharding)))
+        pieces.append(outcome if count == size else _first(count, outcome))
         advance(count)
     whole = (
         pieces[0]
@@ -76,12 +80,15 @@ def _first(count: int, outcome: Outcome) -> Outcome:
 
 
 def layout(plan: Plan, shared: Shared, device: Any) -> tuple[int, int]:
-    """How many starts of how many matrices one device takes at a time."""
+    """How many starts of how many matrices one device takes at a time.
+
+    The width is zero for a device that solves one matrix after another.
+    """
     budget = (device.memory_stats() or {}).get("bytes_limit", 2**31) // (2 * _IN_FLIGHT)
     require(each := climb_bytes(plan, len(shared.starts)), device=device)
     lanes = int(np.clip(budget // each, 1, _MOST_LANES))
-    width = min(int(np.asarray(shared.limits)[2]), FEWEST_STARTS, lanes)
-    return width, lanes // width
+    width = min(int(shared.limits.fewest_starts), FEWEST_STARTS, lanes)
+    return width if placement.vectorised((device,)) else 0, lanes // width
 
 
 def _setup(
@@ -102,7 +109,7 @@ def _setup(
 @lru_cache(maxsize=64)
 def _sharded(plan: Plan, width: int, mesh: Mesh) -> Callable[[Shared, Item], Outcome]:
     """Each device loops on its own shard, without a word to the others."""
-    solve = partial(solve_lanes, plan, width)
+    solve = partial(solve_all, plan, width)
     return jax.jit(
         jax.shard_map(
             solve, mesh=mesh, in_specs=(_COPIED, _SPLIT), out_specs=_SPLIT, check_vma=False

@@ -5,15 +5,24 @@ from jax import Array, lax
 
 from jaxrot.engine import signs
 from jaxrot.geometry import Algebra, Point
+from jaxrot.geometry.algebra import adjoint
 from jaxrot.precision import precision
 from jaxrot.solvers.objective import Objective
 from jaxrot.trees import choose
 
 
 def arrange(
-    objective: Objective, matrix: Array, point: Point, value: Array, margin: Array
+    objective: Objective,
+    matrix: Array,
+    point: Point,
+    value: Array,
+    margin: Array,
+    like: Array | None,
 ) -> Point:
-    """Try all changes at once, which most criteria allow; otherwise try them one by one."""
+    """Try all changes at once, which most criteria allow; otherwise try them one by one.
+
+    Given a rotation `like`, the order and signs to seek are those nearest to its own.
+    """
     algebra, columns = objective.geometry.algebra, len(matrix)
     loadings = algebra.product(point.rotation.T, matrix)
     index, identity = jnp.arange(columns), jnp.eye(columns, dtype=matrix.dtype)
@@ -55,7 +64,11 @@ def arrange(
         point, keys, turns = choose(allowed, after, (point, keys, turns))
         return jnp.where(allowed & (move == 0), last, move + 1), point, keys, turns
 
-    start = jnp.int32(0), point, _keys(algebra, loadings, point.phi), signs.turns(loadings)
+    if like is None:
+        wishes = _keys(algebra, loadings, point.phi), signs.turns(loadings)
+    else:
+        wishes = _resemblance(algebra, point, like)
+    start = jnp.int32(0), point, *wishes
     return lax.while_loop(lambda carried: carried[0] < last, attempt, start)[1]
 
 
@@ -72,3 +85,25 @@ def _keys(algebra: Algebra, loadings: Array, phi: Array | None) -> Array:
     rows, tie = loadings.shape[1], precision(loadings.dtype).tie
     earliness = 1 - jnp.arange(rows, dtype=loadings.real.dtype) / rows
     return jnp.sum((loadings * structure.conj()).real * (1 + tie * earliness**2), axis=1)
+
+
+def _resemblance(algebra: Algebra, point: Point, like: Array) -> tuple[Array, Array]:
+    """Keys and turns that pair each column with one of `like`, the closest pair first."""
+    overlap = algebra.product(adjoint(point.rotation), like)
+    if point.phi is not None:
+        overlap = algebra.product(point.phi, overlap)  # now the inverse of the rotation times it
+    index = jnp.arange(len(overlap))
+    cells = index[:, None] * len(index) + index
+
+    def pair(_: Array, carried: tuple[Array, Array]) -> tuple[Array, Array]:
+        sizes, pairs = carried
+        chosen = cells == jnp.min(jnp.where(sizes == jnp.max(sizes), cells, cells.size))
+        counts = chosen.astype(sizes.dtype)
+        taken = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) > 0
+        return jnp.where(taken, -1, sizes), pairs + counts
+
+    sizes = jnp.nan_to_num(jnp.abs(overlap))
+    pairs = lax.fori_loop(0, len(index), pair, (sizes, jnp.zeros_like(sizes)))[1]
+    matched = jnp.sum(pairs * overlap, axis=1)
+    keys = jnp.sum(pairs * (len(index) - index).astype(sizes.dtype), axis=1)
+    return keys, jnp.where(jnp.abs(matched) > 0, jnp.sign(matched), 1)

@@ -1,7 +1,9 @@
 """Hand a job on concrete arrays to the back end that suits it."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,9 @@ from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.plan import Outcome, Plan, Shared
 from jaxrot.engine.processors import cores
 from jaxrot.engine.traced import run_traced
-from jaxrot.trees import take
+from jaxrot.trees import on_host, take
+
+_RERUN_NUMBERS = 2**22  # loadings at a time
 
 
 def run(
@@ -26,19 +30,52 @@ def run(
     progress: bool,
 ) -> Outcome:
     """JAX loadings give results where the loadings are; others give NumPy results."""
-    homes = () if out else placement.homes(batch.items.matrix)
+    matrix = batch.items.matrix
+    homes = () if out else placement.homes(matrix)
     devices = devices or placement.choose_devices(plan, shared, batch)
-    shared = jax.tree.map(np.asarray, shared)
-    # The context keeps concrete work out of any trace that the caller has open.
-    with jax.core.eval_context(), progress_bar(len(batch), "matrices", progress) as advance:
+    shared = jax.tree.map(on_host, shared)
+    with progress_bar(len(batch), "matrices", progress) as advance:
         if len(batch) and set(homes) == set(devices) and placement.vectorised(devices):
-            return accelerator.run_resident(plan, shared, batch, homes, advance)
-        batch = Batch(jax.tree.map(np.asarray, batch.items), batch.shape, batch.dtype)
-        if len({each.process_index for each in devices}) > 1:
-            outcome = _on_machines(plan, shared, batch, devices, out, advance)
+            batch = replace(batch, items=jax.tree.map(placement.freely_sharded, batch.items))
+            outcome = accelerator.run_resident(plan, shared, batch, homes, advance)
+        elif len({each.process_index for each in devices}) > 1:
+            outcome = _on_machines(plan, shared, batch.on_host(), devices, out, advance)
         else:
-            outcome = _on_this_machine(plan, shared, batch, devices, out, advance)
-        return jax.device_put(outcome, homes[0]) if homes else outcome
+            outcome = _on_this_machine(plan, shared, batch.on_host(), devices, out, advance)
+    return placement.beside(matrix, outcome) if homes else outcome
+
+
+def rerun(
+    plan: Plan,
+    shared: Shared,
+    batch: Batch,
+    devices: tuple[Any, ...] | None,
+    progress: bool,
+    outcome: Outcome,
+    chosen: np.ndarray,
+) -> Outcome:
+    """Solve the `chosen` matrices of a batch again, and replace their part of its outcome."""
+    places, batch = np.flatnonzero(chosen), batch.on_host()
+    devices = devices and tuple(
+        each for each in devices if each.process_index == jax.process_index()
+    )
+    fields = jax.tree.map(
+        lambda leaf: leaf if isinstance(leaf, np.ndarray) else np.array(on_host(leaf)), outcome
+    )
+    stride = max(_RERUN_NUMBERS // math.prod(batch.items.matrix.shape[-2:]), 1)
+    for some in np.split(places, range(stride, len(places), stride)):
+        part = Batch(batch.at(some), some.shape, batch.dtype)
+        again = run(plan, shared, part, devices, None, progress)
+        for whole, new in zip(jax.tree.leaves(fields), jax.tree.leaves(again), strict=True):
+            with np.errstate(over="ignore"):  # a value that only double precision can hold
+                whole.reshape(len(batch), *new.shape[1:])[some] = new
+
+    def like(old: Any, new: np.ndarray) -> Any:
+        if isinstance(old, jax.Array):
+            return jax.make_array_from_callback(new.shape, old.sharding, new.__getitem__)
+        return new if new.ndim else new[()]
+
+    return jax.tree.map(like, outcome, fields)
 
 
 def _on_this_machine(
@@ -47,10 +84,10 @@ def _on_this_machine(
     batch: Batch,
     devices: tuple[Any, ...],
     out: Path | None,
-    advance: Callable[[int], Any],
+    advance: Callable[[float], Any],
 ) -> Outcome:
     if not len(batch):
-        shapes = jax.eval_shape(lambda: run_traced(plan, shared, batch, None))
+        shapes = jax.eval_shape(lambda: run_traced(plan, shared, batch, None, False))
         return jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
     kept = 0 if out else memory.outcome_bytes(plan, batch.items.matrix.shape)
     advice = (
@@ -73,7 +110,7 @@ def _on_machines(
     batch: Batch,
     devices: tuple[Any, ...],
     out: Path | None,
-    advance: Callable[[int], Any],
+    advance: Callable[[float], Any],
 ) -> Outcome:
     """Every process holds the batch, solves a share on its own devices, and receives the rest."""
     processes = jax.process_count()
@@ -94,11 +131,13 @@ def _on_machines(
 
 
 @contextmanager
-def progress_bar(total: int, unit: str, shown: bool) -> Iterator[Callable[[int], Any]]:
+def progress_bar(total: int, unit: str, shown: bool) -> Iterator[Callable[[float], Any]]:
     if not shown:
         yield lambda count: None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=total, unit=f" {unit}", delay=1, leave=False) as bar:
-        yield bar.update
+    # A long matrix counts in fractions.
+    shape = "{l_bar}{bar}| {n:.0f}/{total} " + unit + " [{elapsed}<{remaining}]"
+    with tqdm(total=total, bar_format=shape, miniters=0, delay=1, leave=False) as bar:
+        yield lambda count: bar.update(min(count, total - bar.n))

@@ -9,16 +9,17 @@ from jax import Array, lax
 from jaxrot.engine.arrange import arrange
 from jaxrot.engine.plan import Optima, Outcome, Plan, Shared
 from jaxrot.engine.problem import Problem, call, objective
-from jaxrot.engine.search import Tally, margin, matches, search
+from jaxrot.engine.search import ENDLESS, Tally, matches, search
 from jaxrot.geometry import Oblique, Point
 from jaxrot.geometry.algebra import diagonal, identity_like
 from jaxrot.precision import precision
+from jaxrot.solvers.loop import RUNNING
 from jaxrot.status import Status
 from jaxrot.trees import choose, put, take, zeros
 
 
-def solve(plan: Plan, shared: Shared, problem: Problem) -> Outcome:
-    return finish(plan, shared, problem, search(plan, shared, problem))
+def solve(plan: Plan, shared: Shared, problem: Problem, fuel: Array = ENDLESS) -> Outcome:
+    return finish(plan, shared, problem, search(plan, shared, problem, fuel))
 
 
 def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcome:
@@ -35,6 +36,7 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
     vanished = best.scale < limits.tiny / limits.epsilon
     vanished &= (faint > 0) & (faint < limits.tiny ** (1 / 10)) & (not plan.closed_form)
     status = jnp.where(vanished, Status.NOT_FINITE, status)
+    status = jnp.where(best.status == RUNNING, RUNNING, status)
     status = jnp.where(problem.valid, status, Status.INVALID_INPUT).astype(jnp.int32)
 
     loadings = plan.algebra.product(point.rotation.T, problem.matrix).T * problem.matrix_factor
@@ -64,9 +66,9 @@ def _present_all(
 ) -> tuple[tuple[Point, Array], Optima | None]:
     """Present the best run, then the optima from the highest down, in one compiled loop."""
     best, goal = tally.best, objective(plan, shared, problem)
-    allowance = margin(best, 256 * precision(best.value.dtype).epsilon)
+    allowance = best.margin(precision(best.value.dtype).better)
 
-    def present(point: Point, value: Array) -> tuple[Point, Array]:
+    def present(point: Point, value: Array, is_best: Array | bool) -> tuple[Point, Array]:
         true_value = value
         if plan.rescale:
             true_value = lax.cond(
@@ -77,18 +79,23 @@ def _present_all(
         if plan.sequel is not None:
             point = fit_sequel(plan, shared, problem, point)
             value = goal.value(point)
-        return arrange(goal, problem.matrix, point, value, allowance), true_value
+        like = None
+        if not plan.sort:
+            # A climb from the first start keeps its columns; any other is made to resemble it.
+            like = choose(is_best & tally.from_first, point.rotation, problem.start.rotation)
+        return arrange(goal, problem.matrix, point, value, allowance, like), true_value
 
     if tally.points is None:
-        return present(best.point, best.value), None
+        return present(best.point, best.value, True), None
 
     def fill(place: Array, carried: tuple[tuple, Array]) -> tuple[tuple, Array]:
         table, values = carried
         source = jnp.argmax(values)
         other: Any = take(tally.points, source), values[source]
-        entry = present(*choose(place == 0, (best.point, best.value), other)), tally.hits[source]
+        is_best = (place == 0) | (not plan.sort) & (place == 1) & (best.status == Status.CONVERGED)
+        entry = present(*choose(is_best, (best.point, best.value), other), is_best)
         used = (place > 0) & (jnp.arange(len(values)) == source)
-        return put(table, place, entry), jnp.where(used, -jnp.inf, values)
+        return put(table, place, (entry, tally.hits[source])), jnp.where(used, -jnp.inf, values)
 
     shape = Point(best.point.rotation, best.point.rotation if plan.oblique else None)
     blank = zeros(((shape, best.value), tally.n_optima), 1 + plan.optima)

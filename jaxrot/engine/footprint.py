@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend.core import Jaxpr, Literal, jaxprs_in_params
 
 from jaxrot.engine.replay import ELEMENTWISE, replay
-from jaxrot.engine.staging import Constants, Program
+from jaxrot.engine.staging import Program
 
 # XLA computes these where they are used, and keeps their operands instead.
 _FUSED = ELEMENTWISE | {"add_any", "broadcast_in_dim", "iota", "reshape", "squeeze", "transpose"}
@@ -24,17 +24,9 @@ def gradient_bytes(program: Program) -> int:
     nested = any(list(jaxprs_in_params(step.params)) for step in equations)
     if everything < _NEGLIGIBLE and not nested:
         return everything
-    constants = Constants(
-        np.zeros(sum(each.shape is None for each in program.constants)),
-        tuple(
-            jax.ShapeDtypeStruct(each.shape, each.dtype)
-            for each in program.constants
-            if each.shape is not None
-        ),
-    )
-    arguments = [jax.ShapeDtypeStruct(each.shape[::-1], each.dtype) for each in program.arguments]
+    loadings, phi, own, constants = program.abstract_inputs()
     gradient = jax.value_and_grad(partial(replay, program), (1, 2))
-    return peak_bytes(jax.make_jaxpr(gradient)(constants, *arguments).jaxpr)
+    return peak_bytes(jax.make_jaxpr(gradient)(constants, loadings, phi, *own).jaxpr)
 
 
 def peak_bytes(jaxpr: Jaxpr) -> int:

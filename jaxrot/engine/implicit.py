@@ -1,4 +1,4 @@
-"""The derivative of a rotation, from the condition that its gradient stays zero."""
+"""The derivative of an optimum, from the condition that its gradient stays zero."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,122 +6,143 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.scipy.sparse.linalg import cg
 
 from jaxrot.engine.finish import fit_sequel
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
-from jaxrot.engine.problem import objective, prepare
+from jaxrot.engine.problem import Problem, objective, prepare
 from jaxrot.geometry import Point
+from jaxrot.geometry.algebra import generic, identity_like
 from jaxrot.precision import precision
+from jaxrot.solvers import BFGS
+from jaxrot.solvers.hessian import Operator, hessian_at
 from jaxrot.solvers.metric import measure
+from jaxrot.solvers.objective import Objective
 from jaxrot.status import Status
 from jaxrot.trees import choose
 
-Inputs = tuple[Shared, Item]
+Fields = tuple[Array, Array, Array, Array]  # loadings, rotation, phi and value
+Rebuild = Callable[[Any], tuple[Shared, Item]]  # from the inputs that vary to all of them
+
 _MOST_DENSE_COLUMNS = 12  # the Hessian has m^4 entries
 
 
-def outcome_tangent(
-    plan: Plan, inputs: Inputs, tangents: Inputs, optimum: Outcome, outcome: Outcome
-) -> Outcome:
-    """For one matrix. `optimum` differs from `outcome` only if there is a sequel.
+def implicit_tangent(
+    plan: Plan, rebuild: Rebuild, inputs: Any, tangents: Any, optimum: Outcome, outcome: Outcome
+) -> tuple[Fields, Array]:
+    """For one matrix: the tangent, and whether it holds. It does not at a kink.
 
-    The tangent is zero for a matrix that did not converge, so that it cannot spoil the gradient
-    of a shared parameter, and NaN at a kink, where the Hessian does not hold the answer.
+    `optimum` differs from `outcome` only if there is a sequel.
     """
-    if jnp.iscomplexobj(outcome.loadings):
-        raise TypeError("the rotation of complex loadings cannot be differentiated")
     plan, geometry = replace(plan, anchor=None), plan.geometry
     converged = outcome.status == Status.CONVERGED
-    identity = geometry.point(jnp.eye(len(outcome.rotation), dtype=outcome.rotation.dtype))
+    identity = geometry.point(identity_like(outcome.rotation))
     point = choose(
         converged, Point(optimum.rotation, None if identity.phi is None else optimum.phi), identity
     )
 
-    def posed(inputs: Inputs) -> Any:
-        shared, item = inputs
+    def posed(inputs: Any) -> tuple[Shared, Problem, Objective]:
+        shared, item = rebuild(inputs)
         problem = prepare(plan, shared, item._replace(init=None))
-        return problem, objective(plan, shared, problem)
+        return shared, problem, objective(plan, shared, problem)
 
-    def gradient(point: Point, inputs: Inputs) -> Array:
-        return posed(inputs)[1].evaluate(point).gradient
+    def gradient(point: Point, inputs: Any) -> Array:
+        return posed(inputs)[2].evaluate(point).gradient
 
-    def results(point: Point, inputs: Inputs) -> tuple[Array, ...]:
-        problem, goal = posed(inputs)
+    def fields(point: Point, inputs: Any) -> Fields:
+        shared, problem, goal = posed(inputs)
         value = goal.criterion(goal.loadings(point) * problem.judged_factor, point.phi)
         if plan.sequel is not None:
-            fitted = fit_sequel(plan, inputs[0], problem, point)
+            fitted = fit_sequel(plan, shared, problem, point)
             order = jnp.round(
                 _chain(fitted.phi, fitted.rotation.T, jnp.nan_to_num(outcome.rotation))
             )
             point = Point(_chain(fitted.rotation, order), _chain(order.T, fitted.phi, order))
         loadings = _chain(problem.matrix.T, point.rotation) * problem.matrix_factor
-        return (
-            loadings,
-            point.rotation,
-            identity.rotation if point.phi is None else point.phi,
-            value,
-        )
+        phi = identity.rotation if point.phi is None else point.phi
+        return loadings, point.rotation, phi, value
 
     _, bend = jax.linearize(lambda there: gradient(there, inputs), point)
-    push = jax.jvp(lambda given: gradient(point, given), (inputs,), (tangents,))[1]
 
     def hessian(step: Array) -> Array:
         return -bend(geometry.velocity(point, geometry.tangent(step)))
 
-    goal = posed(lax.stop_gradient(inputs))[1]
-    curvature, smooth = lax.stop_gradient(_model(goal, lax.stop_gradient(point), hessian))
-    step = geometry.tangent(_solve(hessian, push, curvature))
-    moved = jax.jvp(results, (point, inputs), (geometry.velocity(point, step), tangents))[1]
-    factor = jnp.where(smooth | ~converged, 1, jnp.nan)
-    moved = [jnp.where(converged, each * factor, 0) for each in moved]
-    return Outcome(*moved, *jax.tree.map(_still, tuple(outcome[4:])))  # type: ignore[call-arg]
+    goal = posed(lax.stop_gradient(inputs))[2]
+    may_kink = plan.examined or isinstance(plan.solver, BFGS)
+    curvature, slack, smooth = _survey(goal, lax.stop_gradient(point), may_kink)
+    holds = converged & smooth
+    # Masked on the way in too, so that in reverse mode no NaN gets out to a shared input.
+    tangents = jax.tree.map(lambda each: jnp.where(holds, each, 0), tangents)
+    push = jax.jvp(lambda given: gradient(point, given), (inputs,), (tangents,))[1]
+    step = geometry.tangent(_solve(hessian, push, curvature, slack))
+    return jax.jvp(fields, (point, inputs), (geometry.velocity(point, step), tangents))[1], holds
 
 
-def _model(goal: Any, point: Point, hessian: Callable[[Array], Array]) -> tuple[Array, Array]:
-    """A positive estimate of the Hessian's diagonal, and whether the gradient vanishes."""
+def _survey(goal: Objective, point: Point, may_kink: bool) -> tuple[Array, Array, Array]:
+    """A positive estimate of the Hessian's diagonal; the share of it that is lost in rounding or
+    in the distance left to the optimum; and whether the criterion is smooth here.
+    """
     here, limits = goal.evaluate(point), precision(point.rotation.dtype)
-    probe = jnp.triu(jnp.ones_like(point.rotation))
-    unit = here.size + jnp.max(jnp.abs(hessian(probe)))
-    unit = jnp.where(unit > limits.tiny, unit, 1)
-    metric = measure(goal, here, here.gradient / unit, unit, jnp.ones_like(unit))
-    smooth = jnp.max(jnp.abs(here.gradient)) < limits.tolerance**0.5 * unit
-    return (jnp.minimum(metric.curvature, 1) + limits.tolerance) * unit, smooth
+    probe = goal.geometry.tangent(jnp.asarray(generic(point.rotation)))
+    unit = jnp.where(here.size > limits.tiny, here.size, 1)
+    hessian = hessian_at(goal, here, unit)
+    bent, gradient = hessian.product(probe), here.gradient / unit
+    scale = 1 + jnp.max(jnp.abs(bent))
+    curvature = jnp.minimum(measure(goal, here, gradient, unit, scale).curvature, scale)
+    # A model that is far too low would make other directions look flat.
+    curvature += limits.epsilon**-0.5 * hessian.rounding + 1e3 * jnp.abs(gradient)
+    slack = jnp.max(jnp.abs(gradient) / curvature)
+
+    smooth = jnp.max(jnp.abs(gradient)) < limits.tolerance**0.5 * scale
+    if may_kink:
+        short = 10 * limits.promised
+        across = hessian.secant(short * probe) - hessian.secant(-short * probe)
+        allowed = limits.epsilon**0.2 * short * scale + 64 * jnp.max(hessian.rounding)
+        smooth &= jnp.max(jnp.abs(across - 2 * short * bent)) <= allowed
+    return curvature * unit, slack, smooth
 
 
-def _solve(hessian: Callable[[Array], Array], push: Array, curvature: Array) -> Array:
+def _solve(hessian: Operator, push: Array, curvature: Array, slack: Array) -> Array:
     """Apply the pseudo-inverse: along a flat direction the optimum is taken not to move."""
     scale, limits = lax.rsqrt(curvature), precision(push.dtype)
-    flat = 10 * limits.tolerance
 
     def scaled(step: Array) -> Array:
         return scale * hessian(scale * step)
 
+    def flat(largest: Array) -> Array:
+        return 8 * slack + 32 * limits.epsilon * jnp.maximum(largest, 1)
+
     if len(push) <= _MOST_DENSE_COLUMNS:
         units = jnp.eye(push.size, dtype=push.dtype).reshape(-1, *push.shape)
         matrix = jax.vmap(scaled)(units).reshape(push.size, push.size)
-        inverse = jnp.linalg.pinv(jnp.nan_to_num(matrix), rtol=flat, hermitian=True)
-        return scale * _chain(inverse, (scale * push).ravel()).reshape(push.shape)
+        values, vectors = jnp.linalg.eigh(jnp.nan_to_num(lax.stop_gradient(matrix)))
+        inverses = jnp.where(jnp.abs(values) > flat(jnp.max(jnp.abs(values))), 1 / values, 0)
 
-    def damped(right: Array) -> Array:
-        return cg(lambda step: scaled(step) + flat * step, right, tol=limits.epsilon**0.6)[0]
+        def apply(step: Array) -> Array:
+            return _chain(step.ravel(), matrix).reshape(step.shape)
 
-    # H / (H + flat)^2 is the inverse where H is not flat, and zero where it is.
-    def solve(_: Any, right: Array) -> Array:
-        return damped(scaled(damped(right)))
+        def roughly(right: Array) -> Array:
+            return _chain(vectors, inverses * _chain(right.ravel(), vectors)).reshape(right.shape)
 
-    return scale * lax.custom_linear_solve(scaled, scale * push, solve, symmetric=True)
+    else:
+        apply = scaled
+        damping = flat(jnp.max(jnp.abs(lax.stop_gradient(scaled(jnp.asarray(generic(push)))))))
+
+        def damped(right: Array) -> Array:
+            return cg(lambda step: scaled(step) + damping * step, right, tol=limits.epsilon**0.4)[0]
+
+        # H / (H + damping)^2 is about the inverse where H is not flat, and zero where it is.
+        def roughly(right: Array) -> Array:
+            return damped(scaled(damped(right)))
+
+    def refined(matvec: Operator, right: Array) -> Array:
+        return lax.fori_loop(
+            0, 3, lambda _, step: step + roughly(right - matvec(step)), jnp.zeros_like(right)
+        )
+
+    return scale * lax.custom_linear_solve(apply, scale * push, refined, refined)
 
 
 def _chain(*matrices: Any) -> Array:
     return jnp.linalg.multi_dot(matrices, precision="highest")
-
-
-def _still(leaf: Array) -> Any:
-    return (
-        jnp.zeros_like(leaf)
-        if jnp.issubdtype(leaf.dtype, jnp.inexact)
-        else np.zeros(leaf.shape, jax.dtypes.float0)
-    )

@@ -8,6 +8,8 @@ on that attribute is here, and whatever it cannot compile runs the ordinary way.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache, partial
+from threading import RLock
 from typing import Any
 
 import jax
@@ -18,7 +20,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxrot.engine.plan import Plan
 from jaxrot.engine.replay import ELEMENTWISE, REDUCTIONS
-from jaxrot.engine.staging import primitives
+from jaxrot.engine.threads import interruptibly
 from jaxrot.geometry import Algebra
 
 Fuse = Callable[..., Any]  # fuse(part, *arguments) is part(*arguments)
@@ -36,18 +38,37 @@ _FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
 )
 # Tiling triples the speed of cross products until JAX 0.12, which no longer vectorises it.
 _ALGEBRA = Algebra(fused=True, tiled=jax.__version_info__ < (0, 12))
+_one_at_a_time = RLock()
 
 
-def compile_for_cpu(
+def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:
+    leaves, structure = jax.tree.flatten(arguments)
+    shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    with _one_at_a_time:  # or each thread would compile its own copy
+        return _compile(function, plan, structure, shapes, jax.enable_x64.value)
+
+
+@lru_cache(maxsize=64)
+def _compile(
+    function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...], x64: bool
+) -> Callable[..., Any]:
+    place = jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
+    leaves = [
+        jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype), sharding=place)
+        for shape, dtype in shapes
+    ]
+    return _compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
+
+
+def _compile_for_cpu(
     function: Callable[..., Any], plan: Plan, *arguments: Any
 ) -> Callable[..., Any]:
     """Compile `function(plan, fuse, *arguments)`, which calls its hot part through `fuse`."""
-    names = (name for each in plan.criterion.instructions for name in primitives(each.equation))
-    if _pays(plan.criterion.arguments[0]) and _FUSABLE.issuperset(names):
+    if _pays(plan.criterion.arguments[0]) and _FUSABLE.issuperset(plan.criterion.primitives):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, replace(plan, algebra=_ALGEBRA), arguments)
     ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
-    return ordinary.lower(*arguments).compile()
+    return interruptibly(ordinary.lower(*arguments).compile)
 
 
 def _pays(loadings: jax.ShapeDtypeStruct) -> bool:
@@ -74,7 +95,7 @@ def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> 
     columns = plan.criterion.arguments[0].shape[1]
     level = 3 if 10 < columns <= 16 or plan.oblique and not 6 < columns <= 10 else 2
     options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
-    executable = jax.jit(whole).lower(*arguments).compile(options)
+    executable = interruptibly(partial(jax.jit(whole).lower(*arguments).compile, options))
     return lambda *values: executable(*values)[0]
 
 

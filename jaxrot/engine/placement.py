@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding
 
 from jaxrot.engine.batch import Batch
-from jaxrot.engine.cpu import start_microseconds
-from jaxrot.engine.plan import Plan, Shared
+from jaxrot.engine.effort import start_microseconds
+from jaxrot.engine.plan import Outcome, Plan, Shared
 from jaxrot.engine.processors import cores
 
 # A climb on an accelerator launches thousands of kernels, however few matrices it carries.
@@ -46,6 +48,27 @@ def homes(matrix: Any) -> tuple[Any, ...]:
     )
 
 
+def freely_sharded(array: Any) -> Any:
+    """The same data, on a mesh that leaves it to the compiler how slices of them are sharded."""
+    sharding = getattr(array, "sharding", None)
+    if not isinstance(sharding, NamedSharding) or not sharding.mesh.explicit_axes:
+        return array
+    mesh = Mesh(sharding.mesh.devices, sharding.mesh.axis_names)
+    return jax.device_put(array, NamedSharding(mesh, sharding.spec))
+
+
+def beside(matrix: jax.Array, outcome: Outcome) -> Outcome:
+    """Put an outcome where its input is, sharded likewise along the batch."""
+    sharding = matrix.sharding
+    if not isinstance(sharding, NamedSharding):
+        # An input that may move to any device gives results that may too.
+        free = not matrix.committed and isinstance(outcome.status, np.ndarray | np.generic)
+        return jax.device_put(outcome, None if free else homes(matrix)[0])
+    along_batch = sharding.update(spec=tuple(sharding.spec)[: matrix.ndim - 2])
+    places = jax.tree.map(lambda _: along_batch, outcome)._replace(loadings=sharding)
+    return jax.device_put(outcome, places)
+
+
 def default_device() -> Any:
     chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
@@ -55,7 +78,7 @@ def choose_devices(plan: Plan, shared: Shared, batch: Batch) -> tuple[Any, ...]:
     own = homes(batch.items.matrix)
     if len(own) > 1 and len(batch) > 1 or own and not batch.items.matrix.is_fully_addressable:
         return own
-    work = len(batch) * shared.limits[2] * start_microseconds(plan)
+    work = len(batch) * shared.limits.fewest_starts * start_microseconds(plan)
     if work < _WORTH_AN_ACCELERATOR * cores():
         return (jax.local_devices(backend="cpu")[0],)
     return own[:1] or (default_device(),)

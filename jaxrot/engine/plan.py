@@ -1,6 +1,6 @@
 """A job, split into what is compiled in, what all matrices share, and what each brings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from jax import Array
@@ -21,6 +21,9 @@ class Plan:
     closed_form: bool  # the first start is the answer
     oblique: bool
     solver: Solver
+    examined: bool  # exact second derivatives confirm each optimum
+    fallback: Solver | None  # takes over the whole search as soon as one start stalls
+    sort: bool
     weighting: str | None
     cosine: bool
     rescale: bool  # the optimum does not depend on the scale of the matrix
@@ -33,6 +36,18 @@ class Plan:
         """Where the search runs."""
         return (Oblique if self.oblique and self.sequel is None else Orthogonal)(self.algebra)
 
+    @property
+    def thorough(self) -> "Plan":
+        """For the matrices on which this plan stalls."""
+        return replace(self, solver=self.fallback or self.solver, examined=True, fallback=None)
+
+
+class Limits(NamedTuple):
+    tolerance: Any
+    steps: Any
+    fewest_starts: Any
+    most_starts: Any
+
 
 class Shared(NamedTuple):
     criterion: Constants
@@ -40,7 +55,11 @@ class Shared(NamedTuple):
     sequel: Constants | None
     starts: Any  # the first is a placeholder for each matrix's own
     analysis: Any  # maps loadings to coefficients in a basis
-    limits: Any  # tolerance, most steps, fewest starts, most starts
+    packed_limits: Any  # one vector, since each argument costs time to pass
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(*self.packed_limits)
 
 
 class Item(NamedTuple):

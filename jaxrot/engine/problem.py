@@ -1,12 +1,14 @@
 """Turn one matrix into what the criterion judges, and into the first start."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.fft import dct
 
-from jaxrot.engine.inspection import is_even, uses_phi
+from jaxrot.engine.inspection import is_even, is_twice_differentiable, uses_phi
 from jaxrot.engine.plan import Item, Plan, Shared
 from jaxrot.engine.replay import replay
 from jaxrot.engine.staging import Constants, Program
@@ -63,12 +65,23 @@ def calls_libraries(plan: Plan, shared: Shared, item: Item) -> bool:
     return plan.cosine or plan.weighting == "cureton-mulaik" or any(x is not None for x in optional)
 
 
+def prepare_all(plan: Plan, shared: Shared, items: Item) -> Problem:
+    """On a CPU one after another: LAPACK shares a batch out among XLA's threads and waits for
+    them, which never ends once all those threads are such callers.
+    """
+    one = partial(prepare, plan, shared)
+    if not calls_libraries(plan, shared, items):
+        return jax.vmap(one)(items)
+    return lax.platform_dependent(items, cpu=partial(lax.map, one), default=jax.vmap(one))
+
+
 def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
     def criterion(loadings: Array, phi: Array | None) -> Array:
         return call(plan.criterion, shared.criterion, loadings, phi, problem.parameters)
 
     program = plan.criterion
-    return Objective(criterion, problem.judged, plan.geometry, is_even(program), uses_phi(program))
+    traits = is_even(program), uses_phi(program), is_twice_differentiable(program)
+    return Objective(criterion, problem.judged, plan.geometry, *traits)
 
 
 def call(

@@ -53,8 +53,8 @@ def with_derivative_rules(program: Program, constants: Constants) -> Program:
     if not program.has_custom_rules:
         return program
     gradient = jax.grad(lambda numbers, *values: replay(program, numbers, *values).sum(), (1, 2))
-    shapes = [jax.ShapeDtypeStruct(each.shape[::-1], each.dtype) for each in program.arguments]
-    traced = jax.make_jaxpr(gradient)(constants, *shapes)
+    loadings, phi, own, _ = program.abstract_inputs()
+    traced = jax.make_jaxpr(gradient)(constants, loadings, phi, *own)
     return replace(program, derivative_rules=fingerprint(traced))
 
 

@@ -1,24 +1,29 @@
 """The search over starts for one matrix: climb, record, and decide whether to go on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxrot.engine.plan import Plan, Shared
 from jaxrot.engine.problem import Problem, objective
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
-from jaxrot.solvers.loop import Climb, Run
+from jaxrot.solvers.ascent import Ascent
+from jaxrot.solvers.loop import RUNNING, Climb, Run
 from jaxrot.status import Status
 from jaxrot.trees import choose, put, zeros
+
+ENDLESS: Any = np.int32(2**31 - 1)
 
 
 class Tally(NamedTuple):
     """The best run so far, and a table of the distinct optima in the order they were found."""
 
     best: Run
+    from_first: Array  # the best run began at the matrix's own start
     values: Array
     hits: Array
     points: Point | None
@@ -28,32 +33,42 @@ class Tally(NamedTuple):
     unfinished: Array
 
 
-def climber(plan: Plan, shared: Shared, problem: Problem) -> Climb:
-    tolerance = shared.limits[0].astype(problem.judged.real.dtype)
-    max_steps = shared.limits[1].astype(jnp.int32)
-    return Climb(
-        objective(plan, shared, problem), plan.solver, tolerance, max_steps, plan.history_length
-    )
+def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None) -> Ascent:
+    limits = shared.limits
+    tolerance, steps = limits.tolerance.astype(problem.judged.real.dtype), _most_steps(plan, shared)
+    goal = objective(plan, shared, problem)
+    climb = Climb(goal, plan.solver, tolerance, steps, plan.history_length)
+    return Ascent(climb, plan.examined, 2 if plan.fallback else 100, best)
+
+
+def _most_steps(plan: Plan, shared: Shared) -> Array:
+    """With a fallback at hand, a climb that has taken twenty times as long as usual gives up."""
+    steps = shared.limits.steps.astype(jnp.int32)
+    return jnp.minimum(steps, 400 + 20 * shared.starts.shape[-1]) if plan.fallback else steps
 
 
 def start_point(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Point:
     return choose(index == 0, problem.start, plan.geometry.point(shared.starts[index]))
 
 
-def climb(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Run:
-    climber_, start = climber(plan, shared, problem), start_point(plan, shared, problem, index)
+def climb(
+    plan: Plan, shared: Shared, problem: Problem, index: Array, fuel: Array, best: Run | None = None
+) -> Run:
+    """The status is still `RUNNING` if the fuel, in evaluations, runs out."""
+    way, start = ascent(plan, shared, problem, best), start_point(plan, shared, problem, index)
     if not plan.closed_form:
-        return climber_(start)
-    value, zero = climber_.objective.value(start), jnp.int32(0)
+        return way.end(way.proceed(way.begin(start), start, fuel))
+    value, zero = way.climb.objective.value(start), jnp.int32(0)
     status = jnp.where(jnp.isnan(value), Status.NOT_FINITE, Status.CONVERGED).astype(jnp.int32)
     return Run(start, value, jnp.abs(value), status, zero, zero + 1, None)
 
 
 def blank_tally(plan: Plan, shared: Shared, problem: Problem) -> Tally:
-    run, count = climber(plan, shared, problem).begin(problem.start).run, jnp.int32(0)
+    run, count = ascent(plan, shared, problem).begin(problem.start).state.run, jnp.int32(0)
     places = len(shared.starts)
     return Tally(
         best=run,
+        from_first=jnp.array(True),
         values=jnp.full(places, jnp.nan, run.value.dtype),
         hits=jnp.zeros(places, jnp.int32),
         points=zeros(run.point, places) if plan.optima else None,
@@ -64,7 +79,12 @@ def blank_tally(plan: Plan, shared: Shared, problem: Problem) -> Tally:
     )
 
 
-def record(shared: Shared, tally: Tally, run: Run) -> Tally:
+def record(plan: Plan, shared: Shared, tally: Tally, run: Run) -> Tally:
+    limits, abandoned = shared.limits, run.status == RUNNING
+    if plan.fallback:
+        impatient = (run.status == Status.MAX_STEPS) & (run.steps < limits.steps)
+        run = run._replace(status=jnp.where(impatient, Status.STALLED, run.status))
+        abandoned |= run.status == Status.STALLED
     converged = run.status == Status.CONVERGED
     known = matches(tally, run)
     places = jnp.arange(len(known), dtype=jnp.int32)
@@ -72,15 +92,17 @@ def record(shared: Shared, tally: Tally, run: Run) -> Tally:
     new = converged & (place == tally.n_optima)
     hits = tally.hits + (converged & (places == place))
     n_optima, n_starts = tally.n_optima + new, tally.n_starts + 1
-    best = choose((tally.n_starts == 0) | _beats(run, tally.best), run, tally.best)
+    wins = (tally.n_starts == 0) | abandoned | _beats(run, tally.best)
+    best = choose(wins, run, tally.best)
 
     # Boender and Rinnooy Kan (1987): stop when the expected number of optima, w (n - 1) /
     # (n - w - 2), exceeds the number w seen in n climbs by less than a half.
     n, w = jnp.sum(hits, dtype=jnp.int32), n_optima
     more_expected = (w > 0) & (n <= 2 * w * w + 3 * w + 2)
-    unfinished = (n_starts < shared.limits[2]) | more_expected & (n_starts < shared.limits[3])
+    unfinished = (n_starts < limits.fewest_starts) | more_expected & (n_starts < limits.most_starts)
     return Tally(
         best=best,
+        from_first=(tally.n_starts == 0) | tally.from_first & ~wins,
         values=jnp.where(new & (places == place), run.value, tally.values),
         hits=hits,
         # The first free place is overwritten until a new optimum claims it.
@@ -88,17 +110,13 @@ def record(shared: Shared, tally: Tally, run: Run) -> Tally:
         n_optima=n_optima,
         n_starts=n_starts,
         evaluations=tally.evaluations + run.evaluations,
-        unfinished=unfinished & (best.status != Status.NOT_FINITE),
+        unfinished=unfinished & ~abandoned & (best.status != Status.NOT_FINITE),
     )
 
 
 def matches(tally: Tally, run: Run) -> Array:
     """Which of the recorded optima have the value of this run."""
-    return jnp.abs(tally.values - run.value) <= margin(run, precision(run.value.dtype).distinct)
-
-
-def margin(run: Run, share: float | Array) -> Array:
-    return share * run.scale + 16 * precision(run.value.dtype).epsilon * jnp.abs(run.value)
+    return jnp.abs(tally.values - run.value) <= run.margin(precision(run.value.dtype).distinct)
 
 
 def _beats(run: Run, best: Run) -> Array:
@@ -111,25 +129,28 @@ def _beats(run: Run, best: Run) -> Array:
     lead = (best.status == Status.CONVERGED).astype(run.value.dtype) - (
         run.status == Status.CONVERGED
     ).astype(run.value.dtype)
-    needed = margin(best, 256 * limits.epsilon + lead * 2 * limits.distinct)
+    needed = best.margin(limits.better + lead * 2 * limits.distinct)
     rank, best_rank = (jnp.maximum(each.status, Status.STALLED) for each in (run, best))
     return (rank < best_rank) | (rank == best_rank) & (run.value > best.value + needed)
 
 
-def search(plan: Plan, shared: Shared, problem: Problem) -> Tally:
+def search(plan: Plan, shared: Shared, problem: Problem, fuel: Array = ENDLESS) -> Tally:
     """One start after another."""
 
     def attempt(tally: Tally) -> Tally:
-        return record(shared, tally, climb(plan, shared, problem, tally.n_starts))
+        left = fuel - tally.evaluations
+        return record(
+            plan, shared, tally, climb(plan, shared, problem, tally.n_starts, left, tally.best)
+        )
 
     blank = blank_tally(plan, shared, problem)
     return lax.while_loop(lambda tally: tally.unfinished, attempt, blank)
 
 
-def record_all(shared: Shared, tally: Tally, runs: Run) -> Tally:
+def record_all(plan: Plan, shared: Shared, tally: Tally, runs: Run) -> Tally:
     """Record runs made side by side as if made in turn, ignoring those past the stop."""
 
     def one(tally: Tally, run: Run) -> tuple[Tally, None]:
-        return choose(tally.unfinished, record(shared, tally, run), tally), None
+        return choose(tally.unfinished, record(plan, shared, tally, run), tally), None
 
     return jax.lax.scan(one, tally, runs)[0]

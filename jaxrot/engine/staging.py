@@ -4,16 +4,21 @@ A criterion is traced anew on each call, so it never goes stale. Its constants b
 arguments, so that a fresh lambda or a new parameter value meets an equal program.
 """
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
+from jaxrot.trees import is_key
+
 _CUSTOM_RULES = frozenset({"custom_jvp_call", "custom_vjp_call"})
+_REMEMBERED = frozenset({"checkpoint", "cond", "remat2", "scan", "while"})
+_occasion, _occasions = jax.make_user_context(), itertools.count()  # part of JAX's cache keys
 
 
 class Constants(NamedTuple):
@@ -56,15 +61,40 @@ class Program:
         return hash((self.arguments, self.constants, self.instructions, self.derivative_rules))
 
     @cached_property
+    def primitives(self) -> frozenset[str]:
+        return frozenset(name for each in self.instructions for name in primitives(each.equation))
+
+    @property
     def has_custom_rules(self) -> bool:
-        names = (name for each in self.instructions for name in primitives(each.equation))
-        return not _CUSTOM_RULES.isdisjoint(names)
+        return not _CUSTOM_RULES.isdisjoint(self.primitives)
+
+    def abstract_inputs(self) -> tuple[Any, Any, tuple[Any, ...], Constants]:
+        """The loadings, phi and the other arguments, all transposed, and the constants."""
+        describe = jax.ShapeDtypeStruct
+        loadings, phi, *own = (describe(each.shape[::-1], each.dtype) for each in self.arguments)
+        scalars = sum(each.shape is None for each in self.constants)
+        arrays = (
+            describe(each.shape, each.dtype) for each in self.constants if each.shape is not None
+        )
+        real = np.finfo(loadings.dtype).dtype
+        return loadings, phi, tuple(own), Constants(describe((scalars,), real), tuple(arrays))
 
 
 def trace(
     function: Callable[..., Any], arguments: Sequence[jax.ShapeDtypeStruct]
 ) -> tuple[Program, Constants]:
     """`function` must be a fresh object: JAX remembers the trace of one that it has seen."""
+    program, constants = _trace(function, arguments)
+    if _REMEMBERED.isdisjoint(program.primitives):
+        return program, constants
+    # JAX remembers the bodies of loops and branches too, and with them the globals that they read.
+    with _occasion(next(_occasions)):
+        return _trace(function, arguments)
+
+
+def _trace(
+    function: Callable[..., Any], arguments: Sequence[jax.ShapeDtypeStruct]
+) -> tuple[Program, Constants]:
     with jax.default_matmul_precision("highest"):
         closed = jax.make_jaxpr(function)(*arguments)
     builder = _Builder(len(arguments))
@@ -111,6 +141,10 @@ class _Builder:
 
     def _constant(self, value: Any, description: Any) -> int:
         dtype, shape = description.dtype, description.shape
+        if is_key(description):  # it travels as plain integers
+            data = self._constant(bits := jax.random.key_data(value), bits)
+            wrap = partial(jax.random.wrap_key_data, impl=jax.random.key_impl(value))
+            return self.inline(jax.make_jaxpr(wrap)(bits), [data])[0]
         if not isinstance(value, jax.Array):
             # A copy: JAX ties an array object to the precision mode it was first seen in.
             value = np.array(value, dtype)
@@ -160,13 +194,17 @@ def _structure(jaxpr: Jaxpr) -> Hashable:
 
 
 def _content(value: Any) -> Hashable:
-    array = np.asarray(value)
+    array = np.asarray(jax.random.key_data(value) if is_key(value) else value)
     return array.dtype, array.shape, array.tobytes()
 
 
-def primitives(equation: JaxprEqn) -> Iterator[str]:
-    """The names of an equation's primitive and of all that are nested in it."""
-    yield equation.primitive.name
+def equations(equation: JaxprEqn) -> Iterator[JaxprEqn]:
+    """An equation, and all that are nested in it."""
+    yield equation
     for jaxpr in jaxprs_in_params(equation.params):
         for inner in jaxpr.eqns:
-            yield from primitives(inner)
+            yield from equations(inner)
+
+
+def primitives(equation: JaxprEqn) -> Iterator[str]:
+    return (each.primitive.name for each in equations(equation))

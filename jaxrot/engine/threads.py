@@ -1,10 +1,35 @@
-"""Run compiled pieces of work side by side; XLA releases the interpreter's lock."""
+"""Run compiled pieces of work side by side; XLA releases the interpreter's lock.
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+Compiled code cannot be interrupted. So it runs on daemon threads, in short calls, while the
+calling thread only waits: Ctrl-C reaches it at once, and the others give up at their next pause.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, wait
+from contextvars import ContextVar, copy_context
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 import jax
+
+from jaxrot.engine.settings import own_settings
+
+Result = TypeVar("Result")
+_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
+
+
+def give_up_if_unwanted() -> None:
+    """For a long task to call between its steps."""
+    if any(stop.is_set() for stop in _stops.get()):
+        raise CancelledError
+
+
+def interruptibly(work: Callable[[], Result]) -> Result:
+    results: list[Result] = []
+    in_threads(lambda _: results.append(work()), range(1), 1)
+    return results[0]
 
 
 def in_threads(
@@ -14,27 +39,51 @@ def in_threads(
     proceed: Callable[[Any], bool] = lambda _: True,
 ) -> None:
     """Run tasks a few ahead of `proceed`, which sees their results in order and may stop them."""
-    if len(tasks) == 1:
-        proceed(work(tasks[0]))
+    threads = min(threads, len(tasks))
+    if threads <= 1 and _stops.get():  # someone else is already waiting for this thread
+        all(proceed(work(task)) for task in tasks)
         return
-    x64 = jax.enable_x64.value
+    stop, x64 = threading.Event(), jax.enable_x64.value
+    queue: SimpleQueue[tuple[int, Future[Any]] | None] = SimpleQueue()
 
-    def scoped(task: int) -> Any:
-        with jax.enable_x64(x64):  # scoped settings do not reach other threads
-            return work(task)
+    def serve() -> None:
+        _stops.set((*_stops.get(), stop))
+        with jax.enable_x64(x64), own_settings(eager=True):  # they do not reach other threads
+            for task, future in iter(queue.get, None):
+                try:
+                    give_up_if_unwanted()
+                    future.set_result(work(task))
+                except BaseException as error:
+                    future.set_exception(error)
 
-    pool = ThreadPoolExecutor(threads)
-
-    def results() -> Iterator[Any]:
-        """`pool.map`, without a future for every task of a huge batch at once."""
-        pending = [pool.submit(scoped, task) for task in tasks[: 8 * threads]]
-        for task in tasks[8 * threads :]:
-            pending.append(pool.submit(scoped, task))
-            yield pending.pop(0).result()
-        while pending:
-            yield pending.pop(0).result()
-
+    workers = [
+        threading.Thread(target=copy_context().run, args=(serve,), daemon=True)
+        for _ in range(threads)
+    ]
+    pending: deque[Future[Any]] = deque()
+    waiting, patient = iter(tasks), True
     try:
-        all(map(proceed, results()))
+        for worker in workers:
+            worker.start()
+        while True:
+            while len(pending) < 8 * threads and (task := next(waiting, None)) is not None:
+                pending.append(Future())
+                queue.put((task, pending[-1]))
+            if not pending or not proceed(_awaited(pending.popleft())):
+                break
+    except KeyboardInterrupt:
+        patient = False
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        stop.set()
+        for _ in workers:
+            queue.put(None)
+        for worker in workers if patient else ():
+            worker.join()
+
+
+def _awaited(future: Future[Result]) -> Result:
+    # A signal may land on another thread, and on Windows it ends no wait.
+    while not future.done():
+        wait([future], 0.2)
+    return future.result()

@@ -6,6 +6,7 @@ None calls LAPACK: its idle threads spin and halve the speed of the products tha
 from dataclasses import dataclass
 from functools import reduce
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -39,10 +40,14 @@ class Algebra:
 
     def invert_step(self, step: Array) -> Array:
         """The inverse of I + step. It may be NaN for a step that is far too long."""
-        identity = identity_like(step)
         if self.fused:
-            return self.invert(identity + step)
+            return self.invert(identity_like(step) + step)
+        # A rule of its own, since reverse mode cannot follow a loop of unknown length.
+        invert = jax.custom_jvp(self._invert_by_series)
+        invert.defjvps(lambda change, inverse, _: -reduce(self.product, (inverse, change, inverse)))
+        return invert(step)
 
+    def _invert_by_series(self, step: Array) -> Array:
         # (I - E)(I + E^2)(I + E^4)... needs the fewer products the shorter the step.
         def double(carried: tuple[Array, Array]) -> tuple[Array, Array]:
             power = self.product(carried[1], carried[1])
@@ -52,7 +57,7 @@ class Algebra:
             size = inner(carried[1], carried[1])
             return (size > jnp.finfo(size.dtype).eps) & (size < 1e4)
 
-        inverse, power = lax.while_loop(unfinished, double, (identity - step, step))
+        inverse, power = lax.while_loop(unfinished, double, (identity_like(step) - step, step))
         return jnp.where(inner(power, power) < 1, inverse, jnp.nan)
 
     def invert(self, matrix: Array) -> Array:
@@ -83,8 +88,8 @@ def squared(values: Array) -> Array:
 def total(matrix: Array) -> Array:
     """The sum of all elements. XLA adds those of a small matrix in one slow chain."""
     if len(matrix) > _MOST_UNROLLED_ROWS or not matrix.size:
-        return jnp.sum(matrix)
-    return jnp.sum(reduce(lax.add, matrix))
+        return jnp.sum(matrix, dtype=matrix.dtype)
+    return jnp.sum(reduce(lax.add, matrix), dtype=matrix.dtype)
 
 
 def inner(first: Array, second: Array) -> Array:

@@ -59,8 +59,23 @@ class Geometry(ABC):
         """The largest turn of any one factor, in a step with these squared coordinates."""
 
     @abstractmethod
+    def change(self, point: Point, step: Array) -> Point:
+        """To first order, the X that takes the loadings to L (I + X), and the change in phi."""
+
+    @abstractmethod
+    def bending(
+        self, point: Point, moment: Array, phi_gradient: Array | None, change: Array
+    ) -> Array:
+        """What the set's own curvature adds to the moment in a Hessian product along X."""
+
+    def frame(self, point: Point) -> Array | None:
+        """F, if steps are better compared between points as the changes X whose tangent is F X."""
+        return None
+
     def velocity(self, point: Point, step: Array) -> Point:
         """The derivative of `retract` at a step of zero."""
+        change = self.change(point, step)
+        return change._replace(rotation=self.algebra.product(point.rotation, change.rotation))
 
     @abstractmethod
     def retract(self, point: Point, step: Array) -> Point:

@@ -44,11 +44,32 @@ class Oblique(Geometry):
     def width(self, squares: Array) -> Array:
         return jnp.sqrt(jnp.max(jnp.maximum(squares.sum(axis=0), squares.sum(axis=1))))
 
-    def velocity(self, point: Point, step: Array) -> Point:
+    def change(self, point: Point, step: Array) -> Point:
         assert point.phi is not None
         rescaled = step - identity_like(step) * jnp.sum(step * point.phi, axis=1)
         half = self.algebra.product(rescaled, point.phi)
-        return Point(self.algebra.product(point.rotation, rescaled), -half - half.T)
+        return Point(rescaled, -half - half.T)
+
+    def bending(
+        self, point: Point, moment: Array, phi_gradient: Array | None, change: Array
+    ) -> Array:
+        # To second order phi gains X X phi, its transpose and X phi X'. They are weighed by the
+        # criterion's own gradient and by the multipliers that keep the variances at one.
+        phi, product = point.phi, self.algebra.product
+        assert phi is not None
+        if phi_gradient is None:
+            weights = diagonal(moment)[:, None]
+            weighted, last = weights * phi, weights * product(change, phi)
+        else:
+            weights = phi_gradient + phi_gradient.T
+            weights += identity_like(phi) * diagonal(moment - product(weights, phi))
+            weighted, last = product(weights, phi), product(weights, product(change, phi))
+        return product(weighted, change.T) + product(change.T, weighted) + last
+
+    def frame(self, point: Point) -> Array | None:
+        # The inverse of R. In changes of R, the places where a loading is zero are planes.
+        assert point.phi is not None
+        return self.algebra.product(point.phi, point.rotation.T)
 
     def retract(self, point: Point, step: Array) -> Point:
         assert point.phi is not None

@@ -39,8 +39,14 @@ class Orthogonal(Geometry):
     def width(self, squares: Array) -> Array:
         return jnp.sqrt(jnp.max(squares.sum(axis=0)))
 
-    def velocity(self, point: Point, step: Array) -> Point:
-        return Point(self.algebra.product(point.rotation, step), None)
+    def change(self, point: Point, step: Array) -> Point:
+        return Point(step, None)
+
+    def bending(
+        self, point: Point, moment: Array, phi_gradient: Array | None, change: Array
+    ) -> Array:
+        # From the term X^2 / 2. Only the skew part counts, to which two products contribute alike.
+        return -self.algebra.product((moment + adjoint(moment)) / 2, change)
 
     def retract(self, point: Point, step: Array) -> Point:
         # The Cayley transform (I - E/2)^-1 (I + E/2), less I. Its series to second order is

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxrot.engine.plan import Outcome
+
 
 class Labels(NamedTuple):
     rows: Any
@@ -112,6 +114,18 @@ def working_dtype(array: Any) -> np.dtype:
     if isinstance(array, jax.Array):
         return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
     return np.dtype(np.float64)
+
+
+def cast(array: Any, dtype: np.dtype) -> Any:
+    return array.astype(dtype) if isinstance(array, jax.core.Tracer) else np.asarray(array, dtype)
+
+
+def narrowed(outcome: Outcome, given: Any) -> Outcome:
+    """Half precision is computed in single, and handed back. Values would overflow, and stay."""
+    if np.dtype(given).itemsize > 2 or np.dtype(given).kind in "biu":
+        return outcome
+    loadings, rotation, phi = (each.astype(given) for each in outcome[:3])
+    return outcome._replace(loadings=loadings, rotation=rotation, phi=phi)
 
 
 def loadings_array(loadings: Any) -> Any:

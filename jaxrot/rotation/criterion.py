@@ -11,13 +11,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrot.criteria.catalogue import BUILT_INS, Criterion, Traits, traits_of
+from jaxrot.criteria.catalogue import BUILT_INS, Criterion, Traits, called_by, traits_of
+from jaxrot.engine.inspection import is_stepped
 from jaxrot.engine.replay import with_derivative_rules
 from jaxrot.engine.staging import Constants, Program, trace
 from jaxrot.names import look_up, unknown
 from jaxrot.rotation.arrays import Labels, is_pandas, numeric
+from jaxrot.rotation.per_matrix import Layout
 
-Shapes = tuple[tuple[str, jax.ShapeDtypeStruct], ...]
+_NO_MESH = jax.sharding.AbstractMesh((), ())
 
 
 class Staged(NamedTuple):
@@ -44,6 +46,11 @@ class Choice:
         name = getattr(function, "__name__", type(function).__name__)
         return "custom criterion" if name == "<lambda>" else name
 
+    def is_proven(self, per_matrix: Mapping[str, Any]) -> bool:
+        """Whether this is a built-in, with parameters for which it needs no examining."""
+        parameters = self.parameters | dict(per_matrix)
+        return self.built_in and self.traits.proven(**parameters)
+
     def describe(self, per_matrix: Mapping[str, Any]) -> str:
         shown = {
             name: _shown(value)
@@ -55,6 +62,8 @@ class Choice:
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, numbers.Real):
         return str(value) if isinstance(value, bool) else f"{value:g}"
     return "<array>" if hasattr(value, "shape") else f"<{type(value).__name__}>"
@@ -73,10 +82,13 @@ def choose_criterion(
         raise TypeError(
             f"the criterion must be a name or a function, not {type(function).__name__}"
         )
-    if isinstance(function, partial) and not function.args:
-        parameters, function = {**function.keywords, **parameters}, function.func
-    if hasattr(function, "lower"):  # jitted, it would hand back its stale trace
-        function = getattr(function, "__wrapped__", function)
+    while True:
+        if isinstance(function, partial) and not function.args:
+            parameters, function = {**function.keywords, **parameters}, function.func
+        elif isinstance(function, jax.stages.Wrapped) and hasattr(function, "__wrapped__"):
+            function = function.__wrapped__  # jitted, it would hand back its stale trace
+        else:
+            break
     traits = traits_of(function)
     accepted, open_ended = (_built_in_keywords if traits else _keywords)(function)
     defaults = {
@@ -85,6 +97,8 @@ def choose_criterion(
 
     def convert(name: str, value: Any) -> Any:
         tabular = is_pandas(value) or traits is not None and isinstance(value, list | tuple)
+        if traits is not None and isinstance(value, np.generic):
+            return value.item()
         return numeric(value, name, labels, optional=traits is None) if tabular else value
 
     given = {
@@ -114,9 +128,9 @@ def _keywords(function: Criterion) -> tuple[dict[str, Any], bool]:
 _built_in_keywords = lru_cache(maxsize=None)(_keywords)
 
 
-def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Shapes) -> Staged:
+def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Layout) -> Staged:
     values = choice.parameters.values()
-    if choice.built_in and all(isinstance(value, numbers.Real | None) for value in values):
+    if choice.built_in and all(isinstance(value, numbers.Real | str | None) for value in values):
         settings = tuple(choice.parameters.items())
         return _stage_built_in(
             choice.name, settings, shape, dtype, per_matrix, jax.enable_x64.value
@@ -126,19 +140,18 @@ def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: S
 
 @lru_cache(maxsize=256)
 def _stage_built_in(
-    name: str, settings: Any, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Shapes, x64: bool
+    name: str, settings: Any, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Layout, x64: bool
 ) -> Staged:
     """Built-ins read nothing but their arguments, so they cannot go stale."""
-    choice = choose_criterion(name, dict(settings), dict(per_matrix), None)
+    choice = choose_criterion(name, dict(settings), dict.fromkeys(per_matrix.names), None)
     return _stage(choice, shape, dtype, per_matrix)
 
 
-def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Shapes) -> Staged:
-    names = [name for name, _ in per_matrix]
+def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Layout) -> Staged:
     arguments = [
         jax.ShapeDtypeStruct(shape, dtype),
         jax.ShapeDtypeStruct(shape[1:] * 2, dtype),
-        *(description for _, description in per_matrix),
+        *per_matrix.shapes,
     ]
 
     def staged(function: Criterion | None, check: Callable[[Any], Any]) -> tuple[Any, Any]:
@@ -146,12 +159,13 @@ def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: 
             return None, None
 
         def fresh(loadings: jax.Array, phi: jax.Array, *own: jax.Array) -> Any:
-            keywords = choice.parameters | dict(zip(names, own, strict=True))
+            keywords = choice.parameters | per_matrix.restore(own)
             return check(
                 function(loadings, **keywords, **({"phi": phi} if choice.takes_phi else {}))
             )
 
-        program, constants = _trace_or_explain(fresh, arguments, choice.name)
+        with called_by(choice.function), jax.sharding.use_abstract_mesh(_NO_MESH):
+            program, constants = _trace_or_explain(fresh, arguments, choice.name)
         return with_derivative_rules(program, constants), constants
 
     programs, constants = zip(
@@ -160,6 +174,12 @@ def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: 
         staged(choice.traits.sequel, partial(_matrix, dtype)),
         strict=True,
     )
+    if not choice.built_in and is_stepped(programs[0]):
+        raise ValueError(
+            f"the gradient of {choice.name} is zero everywhere, although its value depends on the "
+            "rotation: it only counts, compares or rounds. Use a smooth version, such as "
+            "jax.nn.sigmoid((0.1 - abs(L)) / 0.02) for abs(L) < 0.1"
+        )
     return Staged(programs, constants)
 
 

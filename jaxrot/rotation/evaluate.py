@@ -10,6 +10,7 @@ from jaxrot.engine import footprint, memory
 from jaxrot.engine.replay import replay
 from jaxrot.rotation.arrays import Labels
 from jaxrot.rotation.criterion import choose_criterion, stage
+from jaxrot.rotation.per_matrix import flatten
 
 
 def evaluator(
@@ -21,7 +22,7 @@ def evaluator(
     """For stacks of double-precision matrices shaped like `like`, with uncorrelated factors."""
     choice = choose_criterion(criterion, parameters or {}, {}, labels)
     with jax.enable_x64(True):
-        (program, *_), (constants, *_) = stage(choice, like.shape, like.dtype, ())
+        (program, *_), (constants, *_) = stage(choice, like.shape, like.dtype, flatten({}, 0)[1])
     assert constants is not None
     identity: Any = np.eye(like.shape[1], dtype=like.dtype)
     both = jax.value_and_grad(lambda each: replay(program, constants, each.T, identity))

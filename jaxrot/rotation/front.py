@@ -4,7 +4,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,10 +13,13 @@ import numpy as np
 
 from jaxrot.engine import dispatch
 from jaxrot.engine.placement import named_devices
+from jaxrot.engine.plan import Outcome
+from jaxrot.engine.settings import own_settings
 from jaxrot.engine.traced import run_traced
+from jaxrot.forks import require_working_jax
 from jaxrot.names import suggests_options
 from jaxrot.rotation import arrays, options
-from jaxrot.rotation.job import Request, build_job
+from jaxrot.rotation.job import Job, Request, build_job
 from jaxrot.rotation.result import Rotation, package
 from jaxrot.status import RotationWarning, Status
 from jaxrot.trees import on_host
@@ -34,13 +37,14 @@ def rotate(
     basis: Any = None,
     n_starts: int | None = None,
     init: Any = None,
-    seed: int = 0,
+    seed: Any = 0,
     solver: Any = None,
     tol: float | None = None,
     max_steps: int | None = None,
     parameters: Mapping[str, Any] | None = None,
     per_matrix: Mapping[str, Any] | None = None,
     optima: int | None = None,
+    sort: bool = True,
     history: bool = False,
     device: Any = None,
     out: str | os.PathLike[str] | None = None,
@@ -62,15 +66,20 @@ def rotate(
         n_starts: How many starts to try: `init`, then random ones. By default, from 16 to 128,
             until no further optimum is to be expected.
         init: The first start, projected on the admissible rotations. Default: the identity.
-        seed: Chooses the random starts, which are the same for every matrix.
-        solver: `"lbfgs"`, `"bfgs"`, `"gradient-projection"`, `"barzilai-borwein"` or an optax
-            transformation. The default is L-BFGS, or BFGS for a criterion with kinks.
+        seed: A whole number or a JAX key. It chooses the random starts, which are the same for
+            every matrix.
+        solver: `"lbfgs"`, `"bfgs"`, `"newton"`, `"gradient-projection"`, `"barzilai-borwein"` or
+            an optax transformation. The default is L-BFGS, and BFGS for a criterion with kinks
+            or wherever L-BFGS stalls.
         tol: The estimated distance from the optimum at which to stop, relative to the largest
             loading. Default: 3e-8, or 1e-5 in single precision.
         max_steps: The most steps for each start.
         parameters: Keyword arguments for the criterion, as `functools.partial` would bind them.
         per_matrix: Keyword arguments that differ between matrices, with the batch's leading axes.
+            Each is an array, or a pytree of arrays.
         optima: How many distinct optima to keep. Default: all for one matrix, none for a batch.
+        sort: Order the columns by variance, and make them mostly positive. If false, they keep
+            the order and signs of the first start.
         history: Keep the value, gradient norm and step length of each step from the best start.
             `max_steps` is then 2,000 by default, and extreme loadings are not rescaled.
         device: `"cpu"`, `"gpu"` (all local ones), a JAX device, or a list of devices to share
@@ -90,29 +99,58 @@ def rotate(
     >>> result.loadings[[0, 3]].round(4).tolist()
     [[0.7778, 0.0707], [0.0707, 0.7778]]
     """
+    require_working_jax()
     request = Request(
         criterion, parameters or {}, per_matrix or {}, oblique, normalize, basis,
-        n_starts, init, seed, solver, tol, max_steps, optima, history,
+        n_starts, init, seed, solver, tol, max_steps, optima, sort, history,
     )  # fmt: skip
-    matrix, labels = arrays.loadings_array(loadings), arrays.labels_of(loadings)
-    dtype, devices = arrays.working_dtype(matrix), named_devices(device)
+    with own_settings():
+        matrix, labels = arrays.loadings_array(loadings), arrays.labels_of(loadings)
+        dtype, devices = arrays.working_dtype(matrix), named_devices(device)
 
-    if not arrays.is_traced(matrix):
-        if matrix.ndim == 2:
-            arrays.require_finite(np.asarray(matrix), "the loadings", labels)
-        with jax.enable_x64(jax.enable_x64.value or np.finfo(dtype).bits == 64):
-            job = build_job(matrix, dtype, labels, request)
-            if not arrays.is_traced((job.shared, job.batch.items)):
-                outcome = dispatch.run(
-                    job.plan, job.shared, job.batch, devices, options.folder(out), progress
-                )
-                return _checked(package(outcome, job.method, labels))
+        if not arrays.is_traced(matrix):
+            if matrix.ndim == 2:
+                arrays.require_finite(on_host(matrix), "the loadings", labels)
+            with jax.enable_x64(jax.enable_x64.value or np.finfo(dtype).bits == 64):
+                job = build_job(matrix, dtype, labels, request)
+                if not arrays.is_traced((job.shared, job.batch.items)):
+                    with own_settings(eager=True):
+                        outcome = dispatch.run(*job[:3], devices, options.folder(out), progress)
+                        if solver is None:
+                            outcome = _retry(outcome, job, labels, request, devices, progress)
+                        if out is None:
+                            outcome = arrays.narrowed(outcome, matrix.dtype)
+                        return _checked(package(outcome, job.method, labels))
 
-    if out is not None:
-        raise ValueError("out cannot be used inside jit, vmap or grad")
-    # Inside a transformation, the precision is the caller's to choose.
-    job = build_job(matrix, np.dtype(jax.dtypes.canonicalize_dtype(dtype)), labels, request)
-    return package(run_traced(job.plan, job.shared, job.batch, devices), job.method, None)
+        if out is not None:
+            raise ValueError("out cannot be used inside jit, vmap or grad")
+        # Inside a transformation, the precision is the caller's to choose.
+        job = build_job(matrix, np.dtype(jax.dtypes.canonicalize_dtype(dtype)), labels, request)
+        outcome = run_traced(*job[:3], devices, max_steps is not None)
+        return package(arrays.narrowed(outcome, matrix.dtype), job.method, None)
+
+
+def _retry(
+    outcome: Outcome,
+    job: Job,
+    labels: arrays.Labels | None,
+    request: Request,
+    devices: tuple[Any, ...] | None,
+    progress: bool,
+) -> Outcome:
+    """Give the matrices that stalled to the thorough solver, in double precision if possible."""
+    stalled = on_host(outcome.status) == Status.STALLED.value
+    if not stalled.any():
+        return outcome
+    second, x64 = job._replace(plan=job.plan.thorough), jax.enable_x64.value
+    double = np.result_type(job.batch.dtype, np.float64)
+    # A criterion may insist on single precision, as through the type of a loop's carry.
+    with suppress(TypeError), jax.enable_x64(True):
+        second, x64 = build_job(job.batch.items.matrix, double, labels, request, True), True
+    if second.plan == job.plan:
+        return outcome
+    with jax.enable_x64(x64):
+        return dispatch.rerun(*second[:3], devices, progress, outcome, stalled)
 
 
 ROTATE_OPTIONS = frozenset(inspect.signature(rotate).parameters) - {"loadings", "criterion", "out"}

@@ -1,6 +1,7 @@
 """Check the options of `rotate`, one function for each."""
 
 import numbers
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ import numpy as np
 
 from jaxrot.engine import memory
 from jaxrot.engine.inspection import has_kinks
+from jaxrot.engine.keys import keyed_starts
 from jaxrot.engine.staging import Program
+from jaxrot.engine.starts import random_starts
 from jaxrot.engine.weights import WEIGHTINGS
 from jaxrot.names import look_up
-from jaxrot.rotation.arrays import Labels, is_traced, numeric, require_finite
+from jaxrot.rotation.arrays import Labels, cast, is_traced, numeric, require_finite
 from jaxrot.rotation.criterion import Choice
-from jaxrot.solvers import BFGS, LBFGS, SOLVERS, Solver
+from jaxrot.solvers import BFGS, LBFGS, SOLVERS, Newton, Solver
+from jaxrot.trees import is_key
 
 _MOST_BFGS_COLUMNS = 40  # its matrix has m^4 entries
 
@@ -26,6 +30,34 @@ def whole_number(value: Any, name: str, least: int) -> int:
     if not least <= int(value) < 2**31 and not (name == "seed" and int(value) >= least):
         raise ValueError(f"{name} must be at least {least} (and below 2**31), not {value}")
     return int(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def starts(seed: Any, count: int, columns: int, dtype: np.dtype) -> Any:
+    if isinstance(seed, jax.Array) and (is_key(seed) or seed.shape == (2,)):
+        key = seed if is_key(seed) else jax.random.wrap_key_data(seed)
+        if key.shape:
+            raise ValueError(f"seed must be one key, which all matrices share, not {key.shape}")
+        return keyed_starts(key, count, columns, dtype)
+    if is_traced(seed):
+        raise TypeError("a seed that is traced must be a key, from jax.random.key")
+    return random_starts(count, columns, dtype, whole_number(seed, "seed", 0)).copy()
+
+
+def require_tall(rows: int, columns: int, in_basis: bool) -> None:
+    if rows >= columns:
+        return
+    raise ValueError(
+        f"the basis has {rows} vectors, too few for {columns} factors; is it transposed?"
+        if in_basis
+        else f"the loadings have {rows} rows (variables) but {columns} columns (factors); are "
+        "they transposed? scikit-learn's components_, for one, need .T"
+    )
 
 
 def tolerance(value: Any) -> float:
@@ -55,14 +87,31 @@ def is_oblique(oblique: Any, choice: Choice, dtype: np.dtype) -> bool:
     return chosen
 
 
-def solver(given: Any, choice: Choice, program: Program, oblique: bool) -> Solver:
-    if given is None:
-        kinked = has_kinks(program) if choice.traits.kinked is None else choice.traits.kinked
-        rows, columns = program.arguments[0].shape
-        if kinked and columns <= _MOST_BFGS_COLUMNS:
-            return BFGS()
-        # A longer memory saves evaluations, which pays when they are dear or many.
-        return LBFGS(memory=5 if rows * columns**2 > 200_000 else 2 if oblique else 1)
+def solvers(
+    given: Any,
+    choice: Choice,
+    program: Program,
+    oblique: bool,
+    own: Mapping[str, Any],
+    thorough: bool,
+) -> tuple[Solver, bool, Solver | None]:
+    """The solver, whether its optima are examined, and the solver to turn to if it stalls."""
+    if given is not None:
+        return _named_solver(given), True, None
+    rows, columns = program.arguments[0].shape
+    sturdy = BFGS() if columns <= _MOST_BFGS_COLUMNS else Newton()
+    if thorough:
+        return sturdy, True, None
+    # A longer memory saves evaluations, which pays when they are dear or many.
+    quick = LBFGS(memory=5 if rows * columns**2 > 200_000 else 2 if oblique else 1)
+    kinked = has_kinks(program) if choice.traits.kinked is None else choice.traits.kinked
+    first = sturdy if kinked and isinstance(sturdy, BFGS) else quick
+    if choice.is_proven(own) and (first is sturdy or not kinked):
+        return first, False, None
+    return first, True, None if first is sturdy else sturdy
+
+
+def _named_solver(given: Any) -> Solver:
     if isinstance(given, str):
         return look_up("solver", given, SOLVERS)
     if isinstance(given, Solver):
@@ -140,21 +189,6 @@ def basis(given: Any, rows: int, labels: Labels | None, dtype: np.dtype) -> tupl
     return False, np.linalg.pinv(matrix).astype(dtype)
 
 
-def per_matrix_values(
-    name: str, value: Any, batch: tuple[int, ...], labels: Labels | None, dtype: np.dtype
-) -> Any:
-    array = numeric(value, f"per_matrix[{name!r}]", labels, optional=True)
-    if array.shape[: len(batch)] != batch:
-        raise ValueError(
-            f"per_matrix[{name!r}] must begin with the batch's axes {batch}, "
-            f"but has shape {array.shape}"
-        )
-    if array.dtype.kind in "biu":
-        return array
-    real = np.finfo(dtype).dtype
-    return cast(array, np.result_type(real, np.complex64) if array.dtype.kind == "c" else real)
-
-
 def for_each_matrix(array: Any, name: str, batch: tuple[int, ...], own_axes: int) -> Any:
     """A view with the batch's leading axes."""
     if array is None:
@@ -174,7 +208,3 @@ def folder(out: Any) -> Path | None:
     if any(path.iterdir()):
         raise FileExistsError(f"the folder {path} is not empty; out overwrites nothing")
     return path
-
-
-def cast(array: Any, dtype: np.dtype) -> Any:
-    return array.astype(dtype) if isinstance(array, jax.core.Tracer) else np.asarray(array, dtype)

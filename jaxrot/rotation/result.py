@@ -25,6 +25,7 @@ class Method(NamedTuple):
     geometry: str
     weighting: str
     basis: str | None
+    named_solver: bool = False
 
 
 class Optimum(NamedTuple):

@@ -5,10 +5,12 @@ from jaxrot.solvers.bfgs import BFGS
 from jaxrot.solvers.gradient import BarzilaiBorwein, GradientProjection
 from jaxrot.solvers.lbfgs import LBFGS
 from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.newton import Newton
 
 SOLVERS: dict[str, Solver] = {
     "lbfgs": LBFGS(),
     "bfgs": BFGS(),
+    "newton": Newton(),
     "gradient-projection": GradientProjection(),
     "barzilai-borwein": BarzilaiBorwein(),
 }
@@ -21,6 +23,7 @@ __all__ = [
     "GradientProjection",
     "LineSearch",
     "Move",
+    "Newton",
     "Proposal",
     "Solver",
 ]

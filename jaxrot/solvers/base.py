@@ -7,6 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from jax import Array
 
+from jaxrot.geometry import Geometry, Point
+from jaxrot.solvers.hessian import Hessian
 from jaxrot.solvers.line_search import LineSearch
 from jaxrot.solvers.metric import Metric
 
@@ -21,7 +23,16 @@ class Move(NamedTuple):
     previous_gradient: Array
     gradient: Array
     metric: Metric
+    geometry: Geometry
+    point: Point
+    value: Array
+    size: Array  # of the criterion's first-order terms, here
+    allowed: Array  # the distance from a maximum that counts as converged
+    outdone: Array  # another start has got at least as high, so this will not be the answer
     gain_at: Callable[[Array], Array]  # what a further step would gain
+    hessian: Callable[[], Hessian]  # exact, of the negated criterion
+    displacement: Callable[[Array], Array]  # how far a step would move the loadings
+    separation: Callable[[Point], Array]  # how far they are from those of another point
 
     @property
     def first(self) -> Array:
@@ -38,9 +49,11 @@ class Proposal(NamedTuple):
 
     step: Array
     softness: Array | float = 1.0  # how far `Move.metric` may overstate the curvature
-    kick: Array | bool = False  # take this step even if it goes a little downhill
+    kick: Array | bool = False  # take this step even if it goes downhill
     at_kink: Array | bool = False  # this is a maximum, although the gradient does not vanish
-    evaluations: Array | int = 0  # calls of `Move.gain_at`
+    evaluations: Array | int = 0  # calls of `Move.gain_at` and Hessian products
+    distance: Array | None = None  # from the maximum, if the rule knows better than `Move.metric`
+    stalled: Array | bool = False  # the rule gives up
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +66,10 @@ class Solver(ABC):
     def init(self, tangent: Array) -> Any:
         """The pytree that the rule carries from step to step."""
         return None
+
+    def kink(self, memory: Any, last: Point, value: Array) -> tuple[Point, Array]:
+        """The maximum that `Proposal.at_kink` meant, and its value, given the last of each."""
+        return last, value
 
     @abstractmethod
     def propose(self, memory: Any, move: Move) -> tuple[Any, Proposal]:

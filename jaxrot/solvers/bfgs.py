@@ -1,21 +1,27 @@
-"""Full BFGS, for criteria with kinks."""
+"""Full BFGS, for criteria with kinks and for narrow valleys."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from jaxrot.geometry.algebra import generic
+from jaxrot.geometry import Point
+from jaxrot.geometry.algebra import inner
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Proposal, Solver
+from jaxrot.solvers.kicks import Rest, watch
 from jaxrot.solvers.line_search import LineSearch
+
+_BARREN = 4  # units in the last place
 
 
 class _Memory(NamedTuple):
-    inverse: Array  # of the Hessian
-    gained: Array  # since the last kick; infinite before the first
-    barren: Array  # steps since then that gained nothing
+    root: Array  # J, where J J' is the inverse of the Hessian
+    guide: Array  # J' times the gradient
+    direction: Array  # J times that
+    barren: Array  # steps since the last kick that promised nothing
+    rest: Rest
 
 
 @dataclass(frozen=True)
@@ -23,48 +29,54 @@ class BFGS(Solver):
     """With a weak Wolfe search, BFGS learns to slide along kinks (Lewis and Overton 2013).
 
     At a kink the gradient does not vanish. There the rule waits until it expects no more gain,
-    then kicks the point away and starts afresh; a climb that gets no higher confirms the maximum.
-    Memory and time per step grow as m^4.
+    then kicks the point away and starts afresh: coming back to the same place confirms the
+    maximum. The update is in product form (Brodlie, Gourlay and Greenstadt 1973), which stays
+    definite however sharp the ridge. Memory and time per step grow as m^4.
     """
 
     line_search: ClassVar[LineSearch] = LineSearch(flatten=0.9)
-    max_steps: ClassVar[int] = 50_000
+    max_steps: ClassVar[int] = 100_000
 
     def init(self, tangent: Array) -> _Memory:
         flat = _flatten(tangent)
-        return _Memory(
-            jnp.eye(len(flat), dtype=flat.dtype), jnp.array(jnp.inf, flat.dtype), jnp.int32(0)
-        )
+        root = jnp.zeros((len(flat), len(flat)), flat.dtype)
+        return _Memory(root, flat, flat, jnp.int32(0), Rest.none(tangent))
+
+    def kink(self, memory: _Memory, last: Point, value: Array) -> tuple[Point, Array]:
+        return memory.rest.point(last), memory.rest.value
 
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
-        limits = precision(move.metric.scale.dtype)
-        step, drop, gradient = map(_flatten, (move.step, move.gradient_drop, move.gradient))
-        bend = jnp.sum(step * drop)
-        weight = jnp.where(bend > 0, 1 / bend, 0)
-        image = jnp.sum(memory.inverse * drop, axis=1)
-        change = weight * ((1 + weight * jnp.sum(drop * image)) / 2 * step - image)
-        inverse = memory.inverse + change[:, None] * step + step[:, None] * change
-        direction = jnp.sum(inverse * gradient, axis=1)
+        limits = precision(move.size.dtype)
+        frame, product = move.geometry.frame(move.point), move.geometry.algebra.product
+        gradient = _flatten(move.gradient if frame is None else product(frame.T, move.gradient))
+        guide = jnp.sum(memory.root * gradient[:, None], axis=0)
+        # The step was a multiple of J times the old guide, so J^-1 takes it back to that.
+        length = inner(move.step, move.previous_gradient) / jnp.sum(memory.guide**2)
+        step, drop = length * memory.direction, memory.guide - guide
+        bend = length * jnp.sum(memory.guide * drop)
+        change = memory.guide * lax.rsqrt(jnp.sum(memory.guide**2) * bend) - drop / bend
+        usable = (bend > 0) & jnp.isfinite(change).all()
+        step, change = jnp.where(usable, step, 0), jnp.where(usable, change, 0)
+        root = memory.root + step[:, None] * change
+        guide += change * jnp.sum(step * gradient)
+        flat_direction = jnp.sum(root * guide, axis=1)
+        direction = _restore(flat_direction, move.step)
+        direction = direction if frame is None else product(frame, direction)
 
-        # Steps gain nothing at a smooth maximum either, but there the gradient shrinks too.
-        kick, scale = limits.epsilon**0.25, move.metric.scale
-        barren = (move.gain <= 16 * limits.epsilon * scale) & (
-            jnp.abs(gradient).sum() > kick * scale
-        )
-        barren = memory.barren + barren
-        spent = (
-            (barren > 3 + 2 * len(move.step)) | move.stuck | ~(jnp.sum(direction * gradient) >= 0)
-        )
-        gained = memory.gained + jnp.where(move.first, 0, move.gain)
-        at_kink = spent & (gained <= limits.distinct * scale)
+        barren = memory.barren + (jnp.sum(guide**2) <= _BARREN * limits.epsilon * move.size)
+        spent = ~move.first & ((barren > 3 + 2 * len(move.step)) | move.stuck)
+        rest, proposal = watch(memory.rest, move, spent, direction)
 
-        fresh = jnp.where(spent, kick, 0.1) / (scale + limits.tiny)
+        # The first step has no curvature to go by, nor has the one after a kick.
+        reach = jnp.where(spent, jnp.sqrt(inner(proposal.step, proposal.step)), 0.1)
+        fresh = jnp.sqrt(reach / (jnp.where(spent, move.size, move.metric.scale) + limits.tiny))
         restart = spent | move.first
-        inverse = jnp.where(restart, fresh * jnp.eye(len(step), dtype=step.dtype), inverse)
-        proposed = jnp.where(move.first, fresh * move.gradient, _restore(direction, move.step))
-        proposed = jnp.where(spent, kick * generic(move.step), proposed)
-        memory = _Memory(inverse, jnp.where(spent, 0, gained), jnp.where(spent, 0, barren))
-        return memory, Proposal(proposed, softness=10.0, kick=spent, at_kink=at_kink)
+        root = jnp.where(restart, fresh * jnp.eye(len(step), dtype=step.dtype), root)
+        memory = _Memory(
+            root, jnp.where(restart, 0, guide), flat_direction, jnp.where(spent, 0, barren), rest
+        )
+        step = jnp.where(move.first, fresh**2 * move.gradient, proposal.step)
+        return memory, proposal._replace(step=step, softness=10.0)
 
 
 def _flatten(tangent: Array) -> Array:
@@ -74,4 +86,4 @@ def _flatten(tangent: Array) -> Array:
 
 def _restore(flat: Array, like: Array) -> Array:
     parts = flat.reshape(-1, *like.shape)
-    return parts[0] + 1j * parts[1] if jnp.iscomplexobj(like) else parts[0]
+    return lax.complex(parts[0], parts[1]) if jnp.iscomplexobj(like) else parts[0]

@@ -48,7 +48,12 @@ class LineSearch:
         enough = jnp.isfinite(gain + after)
         if self.sufficient is not None:
             # Near the optimum rounding swamps the gain; the mean slope is then the better measure.
-            gain = jnp.where(jnp.abs(gain) <= blur, (before + after) / 2, gain)
+            sloped = (before + after) / 2
+            if self.flatten is not None:
+                # A kink may lie anywhere beyond the longest step that was still steep.
+                steep_share = bracket.short / (bracket.length + jnp.finfo(gain.dtype).tiny)
+                sloped = self.flatten * before * steep_share + after * (1 - steep_share)
+            gain = jnp.where(jnp.abs(gain) <= blur, sloped, gain)
             enough &= gain >= self.sufficient * before
         if self.flatten is not None:
             steep = enough & (after > self.flatten * before) & (bracket.length < longest)

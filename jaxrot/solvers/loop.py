@@ -1,6 +1,7 @@
 """The one optimisation loop: a climb from one start, one evaluation per trip."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import generic, inner, squared, total
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Solver
+from jaxrot.solvers.hessian import hessian_at
 from jaxrot.solvers.line_search import Bracket
 from jaxrot.solvers.metric import Metric, measure
 from jaxrot.solvers.objective import Evaluation, Objective
@@ -17,6 +19,7 @@ from jaxrot.status import Status
 from jaxrot.trees import choose, put
 
 RUNNING = -1
+AT_KINK = -2  # converged, by the rule's own test
 _LONGEST_STEP = 0.6  # radians, for any one factor
 # Gradients keep every symmetry of the start and so end on saddles; the first step is nudged.
 _NUDGE = 0.01
@@ -43,6 +46,10 @@ class Run(NamedTuple):
     evaluations: Array
     history: History | None
 
+    def margin(self, share: float | Array) -> Array:
+        """A share of the scale, beyond the rounding of the value."""
+        return share * self.scale + 16 * precision(self.value.dtype).epsilon * jnp.abs(self.value)
+
 
 class Leg(NamedTuple):
     """The line search under way."""
@@ -67,16 +74,22 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Climb:
-    """`begin`, `advance` while `running`, then `end`; back ends may interleave many climbs."""
+    """`begin`, `advance` while the status is `RUNNING`, then `end`."""
 
     objective: Objective
     solver: Solver
-    tolerance: Array | float
+    tolerance: Array
     max_steps: Array | int
     history_length: int = 0
+    earlier_steps: Array | int = 0  # of climbs that this one continues
+    tightening: Array | float = 1.0  # stop at this share of the tolerance
+    bar: Array | float = -jnp.inf  # the value to beat
 
-    def __call__(self, start: Point) -> Run:
-        return self.end(lax.while_loop(running, self.advance, self.begin(start)), start)
+    @property
+    def allowed(self) -> Array:
+        """The distance to demand of a verdict: half of what the tolerance promises."""
+        limits = precision(self.objective.matrix.dtype)
+        return self.tolerance * (limits.promised / limits.tolerance / 2)
 
     def begin(self, start: Point) -> State:
         tangent = jnp.zeros_like(start.rotation)
@@ -113,7 +126,7 @@ class Climb:
         per_unit = 1 / unit
         gradient = jnp.where(singular, 0, trial.gradient * per_unit)
         gain = (trial.value - run.value) * per_unit
-        blur = (limits.blur * run.scale + 16 * limits.epsilon * jnp.abs(run.value)) * per_unit
+        blur = run.margin(limits.blur) * per_unit
         slopes = inner(state.gradient, step), inner(gradient, step)
         accept, bracket = self.solver.line_search.judge(
             leg.bracket._replace(length=length), gain + leg.slack, blur, slopes, longest
@@ -137,9 +150,13 @@ class Climb:
     def end(self, state: State, start: Point) -> Run:
         """A stationary start comes back untouched if leaving it led to nothing better."""
         run = state.run
+        point, value = self.solver.kink(state.memory, run.point, run.value / state.unit)
+        if point is not run.point:
+            kink = run._replace(point=point, value=value * state.unit)
+            run = choose(run.status == AT_KINK, kink, run)
         stay = run.value <= state.start_value + precision(run.value.dtype).blur * run.scale
-        stay &= run.status != Status.MAX_STEPS
-        back = run._replace(point=start, value=state.start_value, status=jnp.int32(0))
+        stay &= (run.status != Status.MAX_STEPS) & (self.earlier_steps == 0)
+        back = run._replace(point=start, value=state.start_value, status=jnp.minimum(run.status, 0))
         return choose(stay, back, run)
 
     def _accept(
@@ -163,22 +180,47 @@ class Climb:
             there = geometry.retract(here.point, geometry.tangent(further))
             return (self.objective.value(there) - here.value) / unit
 
-        move = Move(run.steps + 1, stuck, step, gain, state.gradient, gradient, metric, gain_at)
+        move = Move(
+            number=run.steps + 1,
+            stuck=stuck,
+            step=step,
+            gain=gain,
+            previous_gradient=state.gradient,
+            gradient=gradient,
+            metric=metric,
+            geometry=geometry,
+            point=here.point,
+            value=here.value / unit,
+            size=here.size / unit,
+            allowed=self.allowed,
+            outdone=here.value <= self.bar,
+            gain_at=gain_at,
+            hessian=partial(hessian_at, self.objective, here, unit),
+            displacement=partial(self.objective.displacement, here),
+            separation=partial(self.objective.separation, here),
+        )
         memory, proposal = self.solver.propose(state.memory, move)
         direction = geometry.tangent(proposal.step + jnp.where(first, _NUDGE * generic(step), 0))
         kick = first | proposal.kick
-        forgiven = self.solver.line_search.forgiveness * jnp.maximum(state.leg.slack + gain, 0)
-        slack = jnp.where(kick, _NUDGE * metric.scale, forgiven)
+        forgiven = self.solver.line_search.forgiveness * jnp.maximum(
+            jnp.where(state.leg.slack < jnp.inf, state.leg.slack, 0) + gain, 0
+        )
+        slack = jnp.where(first, _NUDGE * metric.scale, jnp.where(kick, jnp.inf, forgiven))
         leg = Leg(direction, Bracket.open(jnp.ones_like(unit)), slack, kick)
 
-        stationary = metric.admits(gradient, self.tolerance / proposal.softness)
+        tolerance = self.tolerance * self.tightening
+        stationary = metric.admits(gradient, tolerance / proposal.softness)
+        if proposal.distance is not None:
+            stationary = jnp.where(first, stationary, proposal.distance <= tolerance)
         quiet = total(jnp.abs(gradient)) <= 64 * limits.epsilon * metric.scale
         idle = jnp.where(quiet & ~first, state.idle + 1, 0)
         stalls = state.stalls + (stuck & ~kick)
-        converged = stationary | (idle > _PATIENCE) | quiet & stuck | proposal.at_kink
-        status = jnp.where(run.steps + 1 >= self.max_steps, Status.MAX_STEPS, RUNNING)
-        status = jnp.where(stalls > 2, Status.STALLED, status)
+        converged = stationary | (idle > _PATIENCE) | quiet & stuck
+        number = self.earlier_steps + run.steps + 1
+        status = jnp.where(number >= self.max_steps, Status.MAX_STEPS, RUNNING)
+        status = jnp.where((stalls > 2) | proposal.stalled, Status.STALLED, status)
         status = jnp.where(converged & ~first, Status.CONVERGED, status)
+        status = jnp.where(proposal.at_kink, AT_KINK, status)
         status = jnp.where(geometry.collapsed(here.point), Status.COLLAPSED, status)
         status = jnp.where(jnp.isnan(here.value), Status.NOT_FINITE, status).astype(jnp.int32)
 
@@ -186,7 +228,7 @@ class Climb:
         if run.history is not None:
             norms = jnp.linalg.norm(gradient) * unit, jnp.linalg.norm(step)
             history = put(
-                run.history, steps, History(here.value, *norms, evaluations.astype(unit.dtype))
+                run.history, number, History(here.value, *norms, evaluations.astype(unit.dtype))
             )
         run = Run(here.point, here.value, metric.scale * unit, status, steps, evaluations, history)
         start_value = jnp.where(
@@ -200,10 +242,7 @@ class Climb:
         size = jnp.where(here.size < jnp.inf, here.size / state.unit, 0)
         # At a perfect fit all first derivatives vanish, so the first secant counts too.
         secant = total(jnp.abs(gradient - state.gradient)) / total(jnp.abs(step))
-        size = jnp.fmax(size, jnp.where(state.run.steps == 0, secant, 0))
-        scale = jnp.maximum(state.metric.scale, size)
+        # The scale falls again as the climb leaves a steep region behind.
+        kept = jnp.fmin(state.metric.scale, 30 * secant)
+        scale = jnp.fmax(size, jnp.where(state.run.steps == 0, jnp.fmax(secant, kept), kept))
         return measure(self.objective, here, gradient, state.unit, scale)
-
-
-def running(state: State) -> Array:
-    return state.run.status == RUNNING

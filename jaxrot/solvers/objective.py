@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxrot.geometry import Geometry, Point
 from jaxrot.geometry.algebra import total
+from jaxrot.precision import precision
 
 
 class Evaluation(NamedTuple):
@@ -19,6 +20,7 @@ class Evaluation(NamedTuple):
     loadings: Array
     slopes: Array  # with respect to the loadings
     moment: Array  # L' slopes
+    phi_slopes: Array | None
 
     @property
     def size(self) -> Array:
@@ -40,6 +42,7 @@ class Objective:
     geometry: Geometry
     even: bool = False
     uses_phi: bool = False
+    twice_differentiable: bool = True
 
     def loadings(self, point: Point) -> Array:
         return self.geometry.algebra.product(point.rotation.T, self.matrix)
@@ -55,5 +58,23 @@ class Objective:
             value, (slopes, phi_slopes) = both(loadings, point.phi)
         slopes = slopes.conj()  # JAX's complex gradients are conjugated
         moment = self.geometry.algebra.cross(loadings.conj(), slopes)
-        gradient = self.geometry.gradient(point, moment, phi_slopes if self.uses_phi else None)
-        return Evaluation(point, value, gradient, loadings, slopes, moment)
+        phi_slopes = phi_slopes if self.uses_phi else None
+        gradient = self.geometry.gradient(point, moment, phi_slopes)
+        return Evaluation(point, value, gradient, loadings, slopes, moment, phi_slopes)
+
+    def displacement(self, here: Evaluation, step: Array) -> Array:
+        """How far a step moves any loading, relative to the largest, or any factor correlation."""
+        change = self.geometry.change(here.point, step)
+        moved = self.geometry.algebra.product(change.rotation.T, here.loadings)
+        return _relative(moved, change.phi, here.loadings)
+
+    def separation(self, here: Evaluation, other: Point) -> Array:
+        """The same measure between two points."""
+        apart = jax.tree.map(jnp.subtract, other, here.point)
+        return _relative(self.loadings(apart), apart.phi, here.loadings)
+
+
+def _relative(moved: Array, moved_phi: Array | None, loadings: Array) -> Array:
+    largest = jnp.max(jnp.abs(loadings)) + precision(loadings.dtype).tiny
+    distance = jnp.max(jnp.abs(moved)) / largest
+    return distance if moved_phi is None else jnp.maximum(distance, jnp.max(jnp.abs(moved_phi)))

@@ -1,0 +1,132 @@
+"""From one start to a verdict: climb, examine where that ended, and climb again if need be."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrot.geometry import Point
+from jaxrot.precision import precision
+from jaxrot.solvers import loop
+from jaxrot.solvers.loop import AT_KINK, RUNNING, Climb, Run
+from jaxrot.solvers.verdict import examine
+from jaxrot.status import Status
+from jaxrot.trees import choose
+
+_MOST_VAIN_CLIMBS = 3
+
+
+class Retries(NamedTuple):
+    """What is carried from one climb to the next."""
+
+    steps: Array
+    value: Array
+    tightening: Array
+    count: Array
+    vain: Array  # climbs that led no higher
+
+
+class Stage(NamedTuple):
+    state: loop.State
+    retries: Retries | None  # None unless the ascent is examined
+
+
+@dataclass(frozen=True)
+class Ascent:
+    """`begin`; `advance` while `running`, and `review`, until that leaves it at rest; `end`.
+
+    Back ends may interleave many ascents, or pause one between any two calls.
+    """
+
+    climb: Climb
+    examined: bool  # otherwise the climb's own estimate of its distance is trusted
+    most_climbs: int
+    best: Run | None = None  # from other starts; a run that cannot beat it needs less proof
+
+    def begin(self, start: Point) -> Stage:
+        state, count = self.climb.begin(start), jnp.int32(0)
+        one = jnp.ones_like(state.unit)
+        retries = Retries(count, -jnp.inf * one, one, count, count)
+        return Stage(state, retries if self.examined else None)
+
+    def advance(self, stage: Stage) -> Stage:
+        return stage._replace(state=self._climb(stage).advance(stage.state))
+
+    def proceed(self, stage: Stage, start: Point, fuel: Array) -> Stage:
+        """Go on until the end, or until `fuel` evaluations have been made in all."""
+
+        def fuelled(stage: Stage) -> Array:
+            return running(stage) & (stage.state.run.evaluations < fuel)
+
+        def one_climb(stage: Stage) -> Stage:
+            stage = lax.while_loop(fuelled, self.advance, stage)
+            return self.review(stage, start, ~running(stage))
+
+        return lax.while_loop(fuelled, one_climb, stage) if self.examined else one_climb(stage)
+
+    def review(self, stage: Stage, start: Point, due: Array) -> Stage:
+        """Judge a climb that has just stopped."""
+        retries, limits = stage.retries, precision(stage.state.unit.dtype)
+        run = choose(due, self._climb(stage).end(stage.state, start), stage.state.run)
+        at_kink = run.status == AT_KINK
+        run = run._replace(status=jnp.where(at_kink, Status.CONVERGED, run.status))
+        if retries is None:
+            return Stage(stage.state._replace(run=run), None)
+
+        due &= (run.status == Status.CONVERGED) | (run.status == Status.STALLED)
+        if (best := self.best) is not None:
+            tied = (run.value <= self._bar) & (
+                run.value >= best.value - best.margin(limits.distinct)
+            )
+            tied &= due & (run.status == Status.CONVERGED)
+            run, due = run._replace(scale=jnp.where(tied, best.scale, run.scale)), due & ~tied
+        verdict = examine(self.climb.objective, run.point, self.climb.allowed, due)
+        # Newton steps can lead down to a lesser maximum, and mean nothing at a kink.
+        scale = jnp.where(verdict.scale > 0, verdict.scale, run.scale)
+        judged = run._replace(scale=scale, evaluations=run.evaluations + verdict.evaluations)
+        lower = verdict.value < run.value - judged.margin(limits.distinct)
+        confirmed = verdict.confirmed & ~lower
+        judged = choose(
+            confirmed, judged._replace(point=verdict.point, value=verdict.value), judged
+        )
+        converged = confirmed | at_kink & ~verdict.blurred
+        status = jnp.where(converged, Status.CONVERGED, Status.STALLED).astype(jnp.int32)
+        run = choose(due, judged._replace(status=status), run)
+
+        higher = run.value > retries.value + run.margin(limits.distinct)
+        further = Retries(
+            steps=retries.steps + run.steps,
+            value=jnp.maximum(retries.value, run.value),
+            tightening=jnp.maximum(retries.tightening / 100, limits.epsilon),
+            count=retries.count + 1,
+            vain=retries.vain + ~higher,
+        )
+        again = due & ~converged & ~verdict.blurred & (further.steps < self.climb.max_steps)
+        again &= (further.count < self.most_climbs) & (further.vain < _MOST_VAIN_CLIMBS)
+        fresh = self.climb.begin(run.point)
+        fresh = fresh._replace(
+            run=fresh.run._replace(evaluations=run.evaluations, history=run.history)
+        )
+        return choose(again, Stage(fresh, further), Stage(stage.state._replace(run=run), retries))
+
+    def end(self, stage: Stage) -> Run:
+        run = stage.state.run
+        return run._replace(steps=run.steps + self._climb(stage).earlier_steps)
+
+    @property
+    def _bar(self) -> Array | float:
+        if (best := self.best) is None:
+            return -jnp.inf
+        higher = best.value + best.margin(precision(best.value.dtype).better)
+        return jnp.where(best.status == Status.CONVERGED, higher, -jnp.inf)
+
+    def _climb(self, stage: Stage) -> Climb:
+        climb, retries = replace(self.climb, bar=self._bar), stage.retries
+        if retries is None:
+            return climb
+        return replace(climb, earlier_steps=retries.steps, tightening=retries.tightening)
+
+
+def running(stage: Stage) -> Array:
+    return stage.state.run.status == RUNNING

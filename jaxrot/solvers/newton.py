@@ -1,0 +1,57 @@
+"""A Riemannian trust-region method on exact Hessian products."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrot.geometry.algebra import inner
+from jaxrot.solvers.base import Move, Proposal, Solver
+from jaxrot.solvers.hessian import newton_accuracy, truncated_solve
+
+
+class _Memory(NamedTuple):
+    radius: Array
+    length: Array  # of the step that was proposed
+    promise: Array  # its gain by the quadratic model
+
+
+@dataclass(frozen=True)
+class Newton(Solver):
+    """Truncated conjugate gradients within a radius (Absil, Baker and Gallivan 2007).
+
+    A step that fails is shortened rather than solved for again (Nocedal and Yuan 1998).
+    Each Hessian product counts as an evaluation.
+    """
+
+    max_steps: ClassVar[int] = 20_000
+
+    def init(self, tangent: Array) -> _Memory:
+        zero = jnp.zeros((), tangent.real.dtype)
+        return _Memory(zero, zero, zero)
+
+    def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
+        widest = 0.5 * len(move.step) ** 0.5
+        taken = jnp.sqrt(inner(move.step, move.step))
+        # The mean slope stands in for a gain that rounding may have swamped.
+        gain = inner(move.step, move.previous_gradient + move.gradient) / 2
+        agreement = gain / memory.promise
+        radius = jnp.where(agreement > 0.75, jnp.maximum(memory.radius, 2 * taken), memory.radius)
+        radius = jnp.where(agreement < 0.25, taken / 2, radius)
+        radius = jnp.where(taken < 0.99 * memory.length, taken, radius)
+        radius = jnp.where((move.number < 2) | move.stuck, widest, jnp.minimum(radius, widest))
+
+        hessian = move.hessian()
+        solution = truncated_solve(
+            hessian.product,
+            lambda residual: move.geometry.tangent(move.metric.precondition(residual)),
+            move.gradient,
+            radius,
+            newton_accuracy(hessian, move.gradient),
+        )
+        step = jnp.where(jnp.isfinite(solution.step).all(), solution.step, move.gradient)
+        promise = inner(step, move.gradient + solution.residual) / 2
+        memory = _Memory(radius, jnp.sqrt(inner(step, step)), promise)
+        distance = jnp.where(solution.solved, move.displacement(step), jnp.inf)
+        return memory, Proposal(step, distance=distance, evaluations=solution.products)

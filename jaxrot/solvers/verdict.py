@@ -1,0 +1,106 @@
+"""Whether a point is a maximum, judged by exact second derivatives alone.
+
+A climb stops on an estimate, which a stiff penalty or a vast range of values can fool. Here two
+linear systems in the Hessian decide. One gives the Newton step, which is the distance left. The
+other has an arbitrary right side, and so finds the softest direction whatever the gradient hides.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrot.geometry import Point
+from jaxrot.geometry.algebra import generic, inner
+from jaxrot.precision import precision
+from jaxrot.solvers.hessian import Solution, hessian_at, newton_accuracy, truncated_solve
+from jaxrot.solvers.metric import measure
+from jaxrot.solvers.objective import Objective
+from jaxrot.trees import choose, take
+
+_NEAR = 0.5  # radians: a longer Newton step is not trusted
+_MOST_ROUNDS = 150  # at a maximum without curvature, such as that of -x^8, they converge slowly
+_MOST_SETBACKS = 3
+
+
+class Verdict(NamedTuple):
+    point: Point
+    value: Array
+    scale: Array  # what counts as a large change in value, here
+    confirmed: Array
+    blurred: Array  # stationary, but rounding leaves the place of the maximum in doubt
+    evaluations: Array  # of gradients and Hessian products, for steps that moved the point
+
+
+class _Round(NamedTuple):
+    verdict: Verdict
+    step: Array
+    going: Array
+    shortest: Array
+    setbacks: Array
+    number: Array
+
+
+def examine(objective: Objective, point: Point, allowed: Array, wanted: Array) -> Verdict:
+    """Take Newton steps from `point` until it is known to be `allowed` from a maximum, or not."""
+    zero, no, count = jnp.zeros_like(allowed), jnp.array(False), jnp.int32(0)
+    blank = Verdict(point, zero, zero, no, no, count)
+    first = _Round(blank, jnp.zeros_like(point.rotation), wanted, zero + jnp.inf, count, count)
+    return lax.while_loop(
+        lambda last: last.going, lambda last: _round(objective, allowed, last), first
+    ).verdict
+
+
+def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
+    geometry, limits = objective.geometry, precision(allowed.dtype)
+    here = objective.evaluate(geometry.retract(last.verdict.point, last.step))
+    # Without a step the point stays as it is, to the last bit.
+    point = choose(last.number == 0, last.verdict.point, here.point)
+    unit = jnp.where(here.size > limits.tiny, here.size, 1)
+    gradient, hessian = here.gradient * (1 / unit), hessian_at(objective, here, unit)
+    model = measure(objective, here, gradient, unit, jnp.ones_like(unit))
+
+    # Curvature below this is lost in rounding, or changes its sign on the way to the maximum.
+    faint = 16 * hessian.rounding + 8 * jnp.max(jnp.abs(gradient))
+    probe = geometry.tangent(faint * generic(gradient) * len(gradient) ** 0.5)
+    accuracy = newton_accuracy(hessian, gradient)
+
+    def solve(is_probe: Array) -> Solution:
+        return truncated_solve(
+            hessian.product,
+            lambda residual: geometry.tangent(model.precondition(residual)),
+            jnp.where(is_probe, probe, gradient),
+            jnp.where(is_probe, 2, _NEAR).astype(unit.dtype),
+            lambda step: jnp.where(is_probe, 0.003 * faint, accuracy(step)),
+        )
+
+    both = lax.map(solve, jnp.array([False, True]))
+    newton, softest = take(both, 0), take(both, 1)
+    distance = objective.displacement(here, newton.step)
+    doubt = objective.displacement(here, softest.step * (hessian.rounding / faint / 4))
+
+    # Beside a barrier or a rounded kink the Newton step is short too, but the slope goes on.
+    beyond = hessian.secant(newton.step * (2 * allowed / jnp.where(distance > 0, distance, 1)))
+    peaked = (distance <= limits.polished) | (inner(gradient - beyond, newton.step) <= 0)
+
+    near = newton.solved & (distance <= allowed)
+    polished = newton.solved & (distance <= limits.polished)
+    sharp = doubt <= jnp.maximum(allowed, limits.promised / 2)
+    # Along a flat direction every point is a maximum, but only rounding may hide the slope.
+    flat = ~softest.inside & (
+        softest.curvature >= -inner(softest.direction, faint * softest.direction)
+    )
+    confirmed = near & peaked & softest.solved & sharp | polished & flat
+    blurred = newton.solved & softest.solved & ~sharp & (distance <= 30 * doubt)
+
+    curvature = inner(softest.step, probe) / (inner(softest.step, softest.step) + limits.tiny)
+    scale = here.size + jnp.where(softest.solved, curvature * unit, 0)
+    setbacks = last.setbacks + ~(distance < 0.97 * last.shortest)
+    going = newton.inside & ~confirmed & ~polished & (setbacks < _MOST_SETBACKS)
+    going &= last.number < _MOST_ROUNDS
+    spent = jnp.where(going, 1 + newton.products, 0)
+    verdict = Verdict(
+        point, here.value, scale, confirmed, blurred, last.verdict.evaluations + spent
+    )
+    shortest = jnp.minimum(distance, last.shortest)
+    return _Round(verdict, newton.step, going, shortest, setbacks, last.number + 1)
