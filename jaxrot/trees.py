@@ -33,7 +33,7 @@ def zeros(item: Tree, *leading: int) -> Tree:
 
 def is_key(value: Any) -> bool:
     """Whether it holds JAX's typed random keys, which NumPy cannot."""
-    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def on_host(array: Any) -> np.ndarray:

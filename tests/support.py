@@ -1,6 +1,9 @@
 """Matrices and assertions that many tests share."""
 
 import json
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +24,17 @@ HARMAN8_FILE = ROOT / "examples" / "harman8.csv"
 HARMAN8 = np.loadtxt(HARMAN8_FILE, delimiter=",", skiprows=1, usecols=(1, 2))
 HARMAN8_VARIMAX = (0.8861, 0.2462)  # the first row
 CLUSTERS = np.repeat(0.8 * np.eye(2), 4, axis=0)
+ENVIRONMENT = {
+    **os.environ,
+    "JAX_PLATFORMS": "cpu",
+    "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
+}
+
+
+def run_script(script, *arguments, seconds=400):
+    """In an interpreter of its own, so that a hang fails one test."""
+    command = [sys.executable, "-c", script, *arguments]
+    subprocess.run(command, check=True, env=ENVIRONMENT, timeout=seconds)
 
 
 def turn(angle):

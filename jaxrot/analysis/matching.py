@@ -35,12 +35,7 @@ def _places(sizes: np.ndarray) -> np.ndarray:
 
 def _traced_places(sizes: Array) -> Array:
     """Optax's loops pass neither shard_map's checks nor those of a mesh with explicit axes."""
-    sharding = jax.typeof(sizes).sharding
-    if not sharding.mesh.explicit_axes:
-        return on_each_shard(_assignments, sizes)
-    result = sharding.update(spec=jax.P(*sharding.spec[:-1]))
-    with jax.sharding.use_abstract_mesh(sharding.mesh):
-        return on_each_shard(jax.sharding.auto_axes(_assignments, out_sharding=result), sizes)
+    return on_each_shard(lambda _, stack: _assignments(stack), None, sizes, sizes.ndim - 2)
 
 
 @jax.jit
@@ -51,7 +46,7 @@ def _assignments(sizes: Array) -> Array:
         rows, columns = hungarian_algorithm(-jnp.where(sizes < jnp.inf, sizes, 0))  # or it loops
         return columns[jnp.argsort(rows)]
 
-    return jnp.vectorize(assign, signature="(m,m)->(m)")(sizes)
+    return jax.vmap(assign)(sizes)
 
 
 def procrustes(products: Any) -> Any:

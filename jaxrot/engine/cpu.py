@@ -51,7 +51,8 @@ def _run_pieces(
     size = min(size, memory.longest_piece(plan, batch)) if size > 1 else 1
     stride = min(size, max(-(-count // threads), int(_WORTH_A_THREAD / cost), 1))
     first = batch.piece(0, min(stride, count), size)
-    kernel, slow = compiled(_solve_piece, plan, shared, first, np.zeros(2, np.int32)), []
+    kernel = compiled(_solve_piece, plan, shared, first, np.zeros(2, np.int32))
+    slow: list[int] = []
 
     def work(begin: int) -> None:
         end = min(begin + stride, count)
@@ -60,7 +61,7 @@ def _run_pieces(
             outcome = kernel(shared, piece, np.array([end - begin, fuel], np.int32))
             status, reached = np.asarray(outcome.status)[: end - begin], end
             if status.min() < 0:
-                reached = begin + np.count_nonzero(status != _UNREACHED)
+                reached = begin + int(np.count_nonzero(status != _UNREACHED))
                 slow.extend(begin + np.flatnonzero(status == RUNNING))
                 give_up_if_unwanted()
             collector.store(begin, reached, outcome)

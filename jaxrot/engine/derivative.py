@@ -15,10 +15,11 @@ from jax.flatten_util import ravel_pytree
 from jaxrot.engine.finish import solve
 from jaxrot.engine.implicit import Fields, Rebuild, implicit_tangent
 from jaxrot.engine.inspection import LAPACK
-from jaxrot.engine.mapping import solve_thoroughly
+from jaxrot.engine.mapping import stack_solver
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.problem import prepare
 from jaxrot.engine.settings import own_settings
+from jaxrot.engine.shards import on_each_shard
 from jaxrot.status import Status
 from jaxrot.trees import choose
 
@@ -29,7 +30,7 @@ _AT_ONCE = 2**16  # loadings, over the directions that are followed together
 @lru_cache(maxsize=64)
 def differentiable(plan: Plan, width: int, limited: bool) -> Callable[[Shared, Item], Outcome]:
     """`limited`: the caller set `max_steps`, and so may mean to differentiate a run cut short."""
-    solve_all = jax.custom_jvp(partial(solve_thoroughly, plan, width))
+    solve_all = jax.custom_jvp(lambda shared, items: stack_solver(plan, width)(shared, items))
 
     @partial(solve_all.defjvp, symbolic_zeros=True)
     @own_settings()
@@ -46,22 +47,31 @@ def differentiable(plan: Plan, width: int, limited: bool) -> Callable[[Shared, I
             [x for x in each if not isinstance(x, SymbolicZero)] for each in (shared, items)
         )
 
-        def one(given: tuple[Item, list[Array], Outcome, Outcome]) -> Outcome:
+        def one(common: tuple[Shared, list[Array]], given: Any) -> Outcome:
             item, own, *outcomes = given
-            leaves, structure = jax.tree.flatten((inputs[0], item))
+            leaves, structure = jax.tree.flatten((common[0], item))
 
             def rebuild(varying: list[Array]) -> tuple[Shared, Item]:
                 rest = iter(varying)
                 pairs = zip(leaves, varies, strict=True)
-                return structure.unflatten([next(rest) if new else leaf for leaf, new in pairs])
+                return jax.tree.unflatten(structure, [next(rest) if new else x for x, new in pairs])
 
             varying = [leaf for leaf, new in zip(leaves, varies, strict=True) if new]
-            return _tangent(plan, limited, rebuild, varying, shared + own, *outcomes)
+            return _tangent(plan, limited, rebuild, varying, common[1] + own, *outcomes)
+
+        def each(common: Any, given: Any) -> Outcome:
+            # On a CPU, only one batch of LAPACK calls at a time is safe: see `prepare_all`.
+            more_lapack = plan.weighting == "cureton-mulaik" or LAPACK & plan.criterion.primitives
+            if more_lapack and not width:
+                return lax.map(partial(one, common), given)
+            return jax.vmap(partial(one, common))(given)
+
+        def complete(leaf: Array, tangent: Array | None) -> Any:
+            return SymbolicZero(jax.typeof(leaf).to_tangent_aval()) if tangent is None else tangent
 
         given = inputs[1], items, optimum, outcome
-        # On a CPU, only one batch of LAPACK calls at a time is safe: see `prepare_all`.
-        more_lapack = plan.weighting == "cureton-mulaik" or LAPACK & plan.criterion.primitives
-        return outcome, lax.map(one, given) if more_lapack and not width else jax.vmap(one)(given)
+        tangent = on_each_shard(each, (inputs[0], shared), given, outcome.status.ndim)
+        return outcome, jax.tree.map(complete, outcome, tangent)
 
     return jax.jit(solve_all)
 
@@ -83,17 +93,17 @@ def _tangent(
     unknown = _undefined(
         sum(jnp.sum(each).astype(outcome.value.dtype) for each in tangents), outcome
     )
-    return Outcome(*choose(known, fields, tuple(unknown[:4])), *unknown[4:])  # type: ignore[call-arg]
+    return Outcome._make(choose(known, fields, unknown[:4]) + unknown[4:])
 
 
-def _undefined(source: Any, like: Outcome) -> Outcome:
+def _undefined(source: Any, like: Any) -> Any:
     """NaN as a linear function of `source`. In reverse it gives NaN only for a cotangent that is
     not zero, so a matrix that the loss leaves out cannot spoil a shared gradient.
     """
 
     def undefined(leaf: Array) -> Any:
         if not jnp.issubdtype(leaf.dtype, jnp.inexact):
-            return np.zeros(leaf.shape, jax.dtypes.float0)
+            return None
         # Its two solvers are the only public way to give a linear map a transpose of one's own.
         return lax.custom_linear_solve(
             lambda same: same,

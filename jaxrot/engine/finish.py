@@ -93,7 +93,8 @@ def _present_all(
         source = jnp.argmax(values)
         other: Any = take(tally.points, source), values[source]
         is_best = (place == 0) | (not plan.sort) & (place == 1) & (best.status == Status.CONVERGED)
-        entry = present(*choose(is_best, (best.point, best.value), other), is_best)
+        point, value = choose(is_best, (best.point, best.value), other)
+        entry = present(point, value, is_best)
         used = (place > 0) & (jnp.arange(len(values)) == source)
         return put(table, place, (entry, tally.hits[source])), jnp.where(used, -jnp.inf, values)
 

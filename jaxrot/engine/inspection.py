@@ -75,7 +75,8 @@ def has_kinks(program: Program) -> bool:
 def has_batched_lapack(program: Program) -> bool:
     """Two such programs at once can starve XLA's threads, as `prepare_all` explains."""
     nested = (each for step in program.instructions for each in equations(step.equation))
-    return any(each.primitive.name in LAPACK and each.invars[0].aval.ndim > 2 for each in nested)
+    operands: Any = (each.invars[0] for each in nested if each.primitive.name in LAPACK)
+    return any(operand.aval.ndim > 2 for operand in operands)
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,9 @@
 """A whole batch as one traceable function."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -8,6 +12,8 @@ from jaxrot.engine.finish import solve
 from jaxrot.engine.lanes import solve_lanes
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.problem import prepare
+from jaxrot.engine.settings import own_settings
+from jaxrot.engine.shards import on_each_shard
 from jaxrot.status import Status
 from jaxrot.trees import choose
 
@@ -27,7 +33,7 @@ def solve_all(
     return lax.map(one, (items, wanted))
 
 
-def solve_thoroughly(plan: Plan, width: int, shared: Shared, items: Item) -> Outcome:
+def _solve_thoroughly(plan: Plan, width: int, shared: Shared, items: Item) -> Outcome:
     """With the fallback compiled in, for callers who cannot look at the outcome first."""
     outcome = solve_all(plan, width, shared, items)
     if plan.fallback is None:
@@ -39,3 +45,29 @@ def solve_thoroughly(plan: Plan, width: int, shared: Shared, items: Item) -> Out
         return jax.vmap(choose)(stalled, again, outcome)
 
     return lax.cond(stalled.any(), retry, lambda: outcome)
+
+
+@lru_cache(maxsize=64)
+def stack_solver(plan: Plan, width: int) -> Callable[[Shared, Item], Outcome]:
+    """For any leading axes. `vmap` adds one, so that no matrix waits for the others' loops."""
+
+    @own_settings()
+    def solve_stack(shared: Shared, items: Item) -> Outcome:
+        local = partial(_solve_thoroughly, plan, width)
+        return on_each_shard(local, shared, items, items.matrix.ndim - 2)
+
+    solver = jax.custom_batching.custom_vmap(solve_stack)
+
+    @solver.def_vmap
+    def rule(size: int, mapped: Any, shared: Shared, items: Item) -> tuple[Outcome, Any]:
+        def widened(leaf: Array, is_mapped: bool) -> Array:
+            return leaf if is_mapped else jnp.broadcast_to(leaf, (size, *leaf.shape))
+
+        if any(jax.tree.leaves(mapped[0])):
+            axes = jax.tree.map(lambda is_mapped: 0 if is_mapped else None, tuple(mapped))
+            outcome = jax.vmap(solve_stack, axes)(shared, items)
+        else:
+            outcome = solver(shared, jax.tree.map(widened, items, mapped[1]))
+        return outcome, jax.tree.map(lambda _: True, outcome)
+
+    return solver

@@ -84,6 +84,7 @@ def _reversed(instruction: Instruction, operands: list[Array]) -> Sequence[Array
 def _bind(instruction: Instruction, operands: list[Array], **changes: Any) -> Sequence[Array]:
     equation = instruction.equation
     settings = equation.primitive.get_bind_params({**equation.params, **changes})
-    with equation.ctx.manager:
+    mesh = jax.sharding.get_abstract_mesh()  # the caller's now, not the one at staging
+    with equation.ctx.manager, jax.sharding.use_abstract_mesh(mesh):
         results = equation.primitive.bind(*operands, **settings)
     return results if equation.primitive.multiple_results else [results]

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import jax
+import numpy as np
+
 from jaxrot.engine import accelerator, placement
 from jaxrot.engine.batch import Batch
 from jaxrot.engine.derivative import differentiable
-from jaxrot.engine.plan import Item, Outcome, Plan, Shared
+from jaxrot.engine.plan import Outcome, Plan, Shared
 
 
 def run_traced(
@@ -14,9 +17,6 @@ def run_traced(
     """The caller's transformation places the work; `devices` only picks the strategy."""
     device = devices[0] if devices else placement.default_device()
     solve = differentiable(plan, accelerator.layout(plan, shared, device)[0], limited)
-
-    def local(shared: Shared, items: Item) -> Outcome:
-        part = Batch(items, items.matrix.shape[:-2], batch.dtype)
-        return part.unflattened(solve(shared, part.flattened()))
-
-    return local(shared, batch.items)
+    # Copies of views, which JAX would otherwise tie to the precision mode of their first use.
+    items = jax.tree.map(lambda x: x if isinstance(x, jax.Array) else np.array(x), batch.items)
+    return solve(shared, items._replace(matrix=items.matrix.astype(batch.dtype)))

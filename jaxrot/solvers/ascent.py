@@ -23,7 +23,7 @@ class Retries(NamedTuple):
     steps: Array
     value: Array
     tightening: Array
-    count: Array
+    climbs: Array
     vain: Array  # climbs that led no higher
 
 
@@ -99,11 +99,11 @@ class Ascent:
             steps=retries.steps + run.steps,
             value=jnp.maximum(retries.value, run.value),
             tightening=jnp.maximum(retries.tightening / 100, limits.epsilon),
-            count=retries.count + 1,
+            climbs=retries.climbs + 1,
             vain=retries.vain + ~higher,
         )
         again = due & ~converged & ~verdict.blurred & (further.steps < self.climb.max_steps)
-        again &= (further.count < self.most_climbs) & (further.vain < _MOST_VAIN_CLIMBS)
+        again &= (further.climbs < self.most_climbs) & (further.vain < _MOST_VAIN_CLIMBS)
         fresh = self.climb.begin(run.point)
         fresh = fresh._replace(
             run=fresh.run._replace(evaluations=run.evaluations, history=run.history)

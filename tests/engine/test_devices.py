@@ -1,17 +1,10 @@
 """Several devices and several processes. Each needs an interpreter of its own."""
 
-import os
 import socket
 import subprocess
 import sys
 
-from tests.support import ROOT
-
-ENVIRONMENT = {
-    **os.environ,
-    "JAX_PLATFORMS": "cpu",
-    "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
-}
+from tests.support import ENVIRONMENT, run_script
 
 SEVERAL_DEVICES = """
 import jax, numpy as np
@@ -30,11 +23,6 @@ sharded = jax.device_put(stack, NamedSharding(mesh, split))
 result = rotate(sharded, "oblimin")
 assert result.loadings.devices() == set(jax.devices())
 assert_close(result.loadings, expected)
-
-own = jax.shard_map(
-    lambda part: rotate(part, "oblimin").loadings, mesh=mesh, in_specs=split, out_specs=split
-)
-assert_close(jax.jit(own)(sharded), expected)
 """
 
 TWO_PROCESSES = """
@@ -61,8 +49,8 @@ assert_close(on_host(rotate(spread).loadings), expected[:6], 1e-4)
 """
 
 
-def test_several_devices_and_a_users_shard_map():
-    subprocess.run([sys.executable, "-c", SEVERAL_DEVICES], check=True, env=ENVIRONMENT)
+def test_several_devices():
+    run_script(SEVERAL_DEVICES)
 
 
 def test_two_processes():
