@@ -22,10 +22,13 @@ class Status(IntEnum):
 
 _MESSAGES = {
     Status.CONVERGED: "converged",
-    Status.MAX_STEPS: "the step limit came before convergence; raise max_steps",
+    Status.MAX_STEPS: (
+        "the step limit came before convergence; raise max_steps, or lighten any very heavy penalty"
+    ),
     Status.STALLED: (
-        "no step improves the criterion although its gradient is not zero; "
-        "if the criterion is not smooth, try solver='bfgs'"
+        "the climb ended where no maximum could be confirmed; the criterion may jump, have a wrong "
+        "derivative rule (check_criterion tells), or hold a penalty so heavy that rounding hides "
+        "the rest"
     ),
     Status.COLLAPSED: (
         "the factors collapsed (their correlation matrix became singular), so there is no "
@@ -42,6 +45,16 @@ _MESSAGES = {
         "or, in an analysis, the data are constant or singular"
     ),
 }
+
+
+def advice(status: Status, named_solver: bool, single_precision: bool) -> str:
+    """The message, with whatever the caller could change in the call."""
+    if status not in (Status.MAX_STEPS, Status.STALLED):
+        return status.message
+    message = status.message
+    if named_solver:
+        message += "; without solver=, rotate finds one that suits kinks and stiff penalties"
+    return message + ("; double precision may help" if single_precision else "")
 
 
 class RotationWarning(UserWarning):

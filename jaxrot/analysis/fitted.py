@@ -54,7 +54,7 @@ class Fitted(Factors):
 
     @property
     def message(self) -> str:
-        return report.outcome(np.asarray(self.status))
+        return report.outcome(np.asarray(self.status), next(iter(self.rotations), None))
 
     @property
     def variables(self) -> Any:

@@ -92,6 +92,7 @@ def _survey(goal: Objective, point: Point, may_kink: bool) -> tuple[Array, Array
     curvature = jnp.minimum(measure(goal, here, gradient, unit, scale).curvature, scale)
     # A model that is far too low would make other directions look flat.
     curvature += limits.epsilon**-0.5 * hessian.rounding + 1e3 * jnp.abs(gradient)
+    curvature += 100 * (jnp.max(jnp.abs(gradient)) + jnp.max(hessian.rounding))
     slack = jnp.max(jnp.abs(gradient) / curvature)
 
     smooth = jnp.max(jnp.abs(gradient)) < limits.tolerance**0.5 * scale

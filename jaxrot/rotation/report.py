@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxrot.rotation.arrays import is_pandas, is_traced
-from jaxrot.status import Status
+from jaxrot.status import Status, advice
 
 PHI_TITLE = "Factor correlations"
 MOST_ROWS, _MOST_OPTIMA = 60, 5
@@ -18,14 +18,20 @@ def factor_names(count: int) -> list[str]:
     return [f"F{number}" for number in range(1, count + 1)]
 
 
-def outcome(status: np.ndarray) -> str:
+def outcome(status: np.ndarray, rotation: Any) -> str:
+    named = rotation is not None and rotation.method.named_solver
+    single = rotation is not None and rotation.value.dtype.itemsize < 8
+
+    def message(code: Any) -> str:
+        return advice(Status(int(code)), named, single)
+
     if not status.ndim:
-        return Status(int(status)).message
+        return message(status)
     counts = np.bincount(status.ravel(), minlength=1)
     parts = [f"{counts[0]} of {status.size} matrices converged"]
     for code in np.flatnonzero(counts[1:]) + 1:
         first = ", ".join(map(str, np.unravel_index(np.argmax(status == code), status.shape)))
-        parts.append(f"for {counts[code]} (the first at index {first}) {Status(int(code)).message}")
+        parts.append(f"for {counts[code]} (the first at index {first}) {message(code)}")
     return ". ".join(part[0].upper() + part[1:] for part in parts)
 
 

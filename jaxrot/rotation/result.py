@@ -85,7 +85,7 @@ class Rotation(Factors):
     @property
     def message(self) -> str:
         """The status in words; for a batch, how many matrices ended in each way."""
-        return report.outcome(on_host(self.status))
+        return report.outcome(on_host(self.status), self)
 
     @property
     def optima(self) -> list[Optimum]:

@@ -62,6 +62,7 @@ class Solver(ABC):
 
     line_search: ClassVar[LineSearch] = LineSearch()
     max_steps: ClassVar[int] = 10_000  # the default
+    finds_kinks: ClassVar[bool] = False  # it can end a climb through `Proposal.at_kink`
 
     def init(self, tangent: Array) -> Any:
         """The pytree that the rule carries from step to step."""

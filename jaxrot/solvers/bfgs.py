@@ -36,6 +36,7 @@ class BFGS(Solver):
 
     line_search: ClassVar[LineSearch] = LineSearch(flatten=0.9)
     max_steps: ClassVar[int] = 100_000
+    finds_kinks: ClassVar[bool] = True
 
     def init(self, tangent: Array) -> _Memory:
         flat = _flatten(tangent)

@@ -114,8 +114,8 @@ class Climb:
     def advance(self, state: State) -> State:
         """Evaluate the step on trial (none on the first trip), and accept it or try another."""
         run, leg, limits = state.run, state.leg, precision(state.unit.dtype)
-        width = self.objective.geometry.width(squared(leg.direction))
-        longest = _LONGEST_STEP / (width + limits.tiny)
+        width = self.objective.geometry.width(squared(leg.direction) + limits.tiny**0.5)
+        longest = _LONGEST_STEP / width
         length = jnp.minimum(leg.bracket.length, longest)
         first, step = run.steps < 0, length * leg.direction
         trial = self.objective.evaluate(self.objective.geometry.retract(run.point, step))
@@ -173,7 +173,7 @@ class Climb:
         limits, first = precision(unit.dtype), run.steps < 0
         # Measuring costs a third product, so it stops once the steps are short.
         metric = lax.cond(
-            outdated, lambda: self._metric(state, here, gradient, step), lambda: state.metric
+            outdated, lambda: self._metric(state, here, gradient, step, gain), lambda: state.metric
         )
 
         def gain_at(further: Array) -> Array:
@@ -216,6 +216,9 @@ class Climb:
         idle = jnp.where(quiet & ~first, state.idle + 1, 0)
         stalls = state.stalls + (stuck & ~kick)
         converged = stationary | (idle > _PATIENCE) | quiet & stuck
+        if self.solver.finds_kinks:
+            # A verdict has overruled the gradient, which can vanish on a kink by symmetry.
+            converged &= self.tightening == 1
         number = self.earlier_steps + run.steps + 1
         status = jnp.where(number >= self.max_steps, Status.MAX_STEPS, RUNNING)
         status = jnp.where((stalls > 2) | proposal.stalled, Status.STALLED, status)
@@ -238,11 +241,16 @@ class Climb:
         )
         return State(run, unit, gradient, metric, leg, memory, idle, stalls, start_value)
 
-    def _metric(self, state: State, here: Evaluation, gradient: Array, step: Array) -> Metric:
+    def _metric(
+        self, state: State, here: Evaluation, gradient: Array, step: Array, gain: Array
+    ) -> Metric:
         size = jnp.where(here.size < jnp.inf, here.size / state.unit, 0)
         # At a perfect fit all first derivatives vanish, so the first secant counts too.
-        secant = total(jnp.abs(gradient - state.gradient)) / total(jnp.abs(step))
-        # The scale falls again as the climb leaves a steep region behind.
-        kept = jnp.fmin(state.metric.scale, 30 * secant)
+        change, length = total(jnp.abs(gradient - state.gradient)), total(jnp.abs(step))
+        secant = change / length
+        # The scale falls again as the climb leaves a steep region behind. A step along a flat
+        # ridge, which gains next to nothing, does not show that.
+        telling = gain * len(step) > 0.01 * change * length
+        kept = jnp.fmin(state.metric.scale, jnp.where(telling, 30 * secant, jnp.inf))
         scale = jnp.fmax(size, jnp.where(state.run.steps == 0, jnp.fmax(secant, kept), kept))
         return measure(self.objective, here, gradient, state.unit, scale)

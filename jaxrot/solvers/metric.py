@@ -36,9 +36,14 @@ class Metric(NamedTuple):
 
 
 def measure(
-    objective: Objective, here: Evaluation, gradient: Array, unit: Array, scale: Array
+    objective: Objective,
+    here: Evaluation,
+    gradient: Array,
+    unit: Array,
+    scale: Array,
+    floor: Array | float = 0.0,
 ) -> Metric:
-    """All in multiples of `unit`, as `gradient` and `scale` already are."""
+    """All in multiples of `unit`, as `gradient`, `scale` and the curvature's `floor` already are."""
     geometry, limits = objective.geometry, precision(unit.dtype)
     totals = jnp.sum(squared(here.loadings), axis=1)
     largest = jnp.max(totals) + limits.tiny
@@ -50,7 +55,7 @@ def measure(
         curvature, coupling = scale * reach**2, None  # as if fitting a target
     # Where the curvature changes sign, the slope still bounds the step.
     curvature = jnp.fmax(curvature, 4 * jnp.abs(gradient))
-    curvature += limits.epsilon**1.5 * scale + limits.tiny
+    curvature += limits.epsilon**1.5 * scale + (floor + limits.tiny)
 
     direct, crossed = 1 / curvature, None
     if coupling is not None:

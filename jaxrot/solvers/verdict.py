@@ -58,10 +58,10 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     point = choose(last.number == 0, last.verdict.point, here.point)
     unit = jnp.where(here.size > limits.tiny, here.size, 1)
     gradient, hessian = here.gradient * (1 / unit), hessian_at(objective, here, unit)
-    model = measure(objective, here, gradient, unit, jnp.ones_like(unit))
 
     # Curvature below this is lost in rounding, or changes its sign on the way to the maximum.
     faint = 16 * hessian.rounding + 8 * jnp.max(jnp.abs(gradient))
+    model = measure(objective, here, gradient, unit, jnp.ones_like(unit), jnp.max(faint))
     probe = geometry.tangent(faint * generic(gradient) * len(gradient) ** 0.5)
     accuracy = newton_accuracy(hessian, gradient)
 

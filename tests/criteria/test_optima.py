@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -75,6 +76,24 @@ def test_promax_is_that_of_r():
     # stats::promax as it stands, and after varimax(eps = 1e-15) has converged its first stage.
     assert_close(rows, [(0.8916, 0.0561), (0.0099, 0.9268)], 1e-3)
     assert_close(rows, [(0.89117902, 0.05693042), (0.00928403, 0.92710299)])
+
+
+@pytest.mark.parametrize("normalize", [None, "kaiser"])
+def test_promax_as_spss_describes_it(normalize):
+    """IBM SPSS Statistics Algorithms, FACTOR, "Promax Rotation"."""
+    varimax = rotate(BFI25, normalize="kaiser").loadings
+    unit_rows = varimax / np.linalg.norm(varimax, axis=1, keepdims=True)
+    fit = np.linalg.lstsq(varimax, np.sign(unit_rows) * unit_rows**4)[0]
+    fit *= np.sqrt(np.diag(np.linalg.inv(fit.T @ fit)))
+    result = rotate(BFI25, "promax", normalize=normalize, parameters={"variant": "spss"})
+    assert distance(result.loadings, varimax @ fit) < 1e-6
+    assert_consistent(BFI25, result)
+
+
+def test_a_jitted_promax_keeps_its_second_stage():
+    result = rotate(HARMAN8, jax.jit(partial(criteria.promax, power=3)))
+    assert_close(result.loadings, rotate(HARMAN8, "promax", parameters={"power": 3}).loadings)
+    assert result.phi[0, 1] > 0.3
 
 
 def test_oblimax_recovers_correlated_clusters_or_reports_collapse():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from jaxrot import RotationWarning, Status, criteria, rotate
-from jaxrot.engine import cpu, dispatch, kernel
+from jaxrot.engine import dispatch, kernel
 from tests.support import (
     BFI25,
     BOX26,
@@ -97,7 +97,7 @@ def test_starts_shared_among_threads_give_the_sequential_result(monkeypatch):
 def test_the_single_kernel_agrees_with_the_ordinary_path(monkeypatch):
     fused = rotate(BFI25, "oblimin")
     monkeypatch.setattr(kernel, "_pays", lambda loadings: False)
-    monkeypatch.setattr(cpu, "_compile", cpu._compile.__wrapped__)
+    monkeypatch.setattr(kernel, "_compile", kernel._compile.__wrapped__)
     assert_close(rotate(BFI25, "oblimin").loadings, fused.loadings)
 
 
@@ -114,13 +114,15 @@ def test_host_memory_is_bounded_by_the_output():
 def test_an_interrupt_stops_a_long_run():
     stack = np.broadcast_to(HOLZINGER9, (2_000_000, 9, 3))
     rotate(stack[:2])
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     timer = threading.Timer(0.3, _thread.interrupt_main)
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         rotate(stack, n_starts=128)
     timer.join()
-    assert threading.active_count() == threads
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(30)
+        assert not thread.is_alive()
 
 
 def test_progress_counts_every_matrix(monkeypatch):

@@ -1,5 +1,7 @@
 """Implicit derivatives against central differences of the whole rotation."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -98,3 +100,53 @@ def test_a_bad_matrix_leaves_a_shared_gradient_alone():
 
 def test_a_kink_gives_nan_rather_than_a_wrong_number():
     assert np.isnan(jax.jit(jax.jacfwd(lambda x: rotate(x, "lp").loadings))(HARMAN8)).all()
+
+
+def test_a_run_cut_short_has_the_derivative_of_its_steps():
+    def cut(matrix):
+        return rotate(matrix, n_starts=1, max_steps=4)
+
+    length = jax.jit(jax.grad(lambda matrix: jnp.sum(cut(matrix).loadings ** 2)))
+    assert_close(length(HOLZINGER9), 2 * HOLZINGER9, 1e-10)
+    function, direction = jax.jit(lambda x: summary(cut(x))), jittered(0 * HOLZINGER9, size=1)
+    np.testing.assert_allclose(
+        jax.jvp(function, (HOLZINGER9,), (direction,))[1],
+        difference(function, HOLZINGER9, direction, 1e-6),
+        rtol=1e-5,
+    )
+
+
+def test_a_failed_matrix_has_nan_for_its_gradient_not_zero():
+    stack = np.stack([HARMAN8, np.inf * HARMAN8])
+    slopes = jax.jit(jax.grad(lambda x: jnp.sum(rotate(x).loadings ** 2)))(stack)
+    assert_close(slopes[0], 2 * HARMAN8)
+    assert np.isnan(slopes[1]).all()
+
+
+def test_single_precision_with_one_dominant_row():
+    matrix = simulate_loadings(1, 56, 14)[0] * np.where(np.arange(56) == 0, 100, 1)[:, None]
+    direction = jittered(0 * matrix, size=1)
+    optimum = rotate(matrix, tol=1e-12).rotation
+
+    def function(matrix, **options):
+        return rotate(matrix, init=optimum, n_starts=1, sort=False, **options).loadings
+
+    expected = difference(partial(function, tol=1e-13), matrix, direction, 1e-4)
+    single = [np.float32(each) for each in (matrix, direction)]
+    tangent = jax.jit(lambda x, v: jax.jvp(function, (x,), (v,))[1])(*single)
+    assert np.linalg.norm(tangent - expected) < 0.01 * np.linalg.norm(expected)
+
+
+def test_a_stiff_penalty_leaves_the_soft_directions_their_derivative():
+    def function(matrix):
+        def penalised(L):
+            return criteria.varimax(L) - 1e6 * (L[0, 0] - 0.4) ** 2
+
+        return summary(rotate(matrix, penalised, n_starts=1, tol=1e-10, sort=False))
+
+    direction = jittered(0 * HOLZINGER9, size=1)
+    np.testing.assert_allclose(
+        jax.jit(lambda x: jax.jvp(function, (x,), (direction,))[1])(HOLZINGER9),
+        difference(function, HOLZINGER9, direction),
+        rtol=1e-4,
+    )

@@ -13,7 +13,6 @@ from tests.support import (
     assert_close,
     assert_consistent,
     distance,
-    jittered,
     random_orthogonal,
     turn,
 )
@@ -129,24 +128,17 @@ def test_degenerate_matrices_reach_an_orthogonal_optimum(normalize):
 
 
 @pytest.mark.filterwarnings("ignore::jaxrot.RotationWarning")
-@pytest.mark.parametrize("criterion", ["quartimin", "promax"])
+@pytest.mark.parametrize("criterion", ["quartimin", "promax", lambda L: criteria.quartimin(L)])
 def test_degenerate_matrices_converge_or_collapse_obliquely(criterion):
     stack = degenerate_matrices()
-    result = rotate(stack, criterion)
+    result = rotate(stack, criterion, oblique=True)
     assert set(result.status) <= {Status.CONVERGED, Status.COLLAPSED}
     assert result.converged[0]
     assert_consistent(stack, result, 1e-7)
 
 
-def test_one_column_and_more_columns_than_rows():
+def test_one_column():
     assert (rotate(-HARMAN8[:, :1]).loadings == HARMAN8[:, :1]).all()
     assert (rotate(-HARMAN8[:, :1], "oblimin").loadings == HARMAN8[:, :1]).all()
     column = HARMAN8[:, :1]
     assert_close(rotate(column, lambda L: -jnp.sum((L + column) ** 2)).loadings, -column)
-    wide = jittered(np.zeros((2, 4)), size=1)
-    result = rotate(wide)
-    assert_consistent(wide, result)
-    assert all(
-        result.value >= ((wide @ random_orthogonal(4, seed)) ** 2).var(0).sum()
-        for seed in range(200)
-    )

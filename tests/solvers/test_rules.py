@@ -10,6 +10,7 @@ from tests.support import HARMAN8, HOLZINGER9, assert_close, distance, jittered
 COMPLEX = HARMAN8 * np.exp(0.3j * np.arange(16).reshape(8, 2))
 SOLVERS = {
     "bfgs": "bfgs",
+    "newton": "newton",
     "gradient-projection": "gradient-projection",
     "barzilai-borwein": "barzilai-borwein",
     "optax-lbfgs": optax.lbfgs(),

@@ -1,0 +1,12 @@
+"""Whatever the criterion, a Newton step of the tests' own confirms each "converged"."""
+
+import pytest
+
+from tests.solvers.grammar import trial
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_converged_is_true(seed):
+    statuses, false = trial(seed, 12)
+    assert not false
+    assert statuses["CONVERGED"] >= 10

@@ -1,0 +1,97 @@
+"""Criteria that fool an estimate of the distance left: stiff, vast in range, or kinked."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrot import RotationWarning, Status, criteria, rotate, simulate_loadings
+from tests.oracle import l1_distance, newton_judge
+from tests.support import HARMAN8, HOLZINGER9, assert_close, distance
+
+STACK = simulate_loadings(20, 25, 5)
+
+
+def penalised(loadings, weight):
+    return criteria.varimax(loadings) - weight * (loadings[0, 0] - 0.4) ** 2
+
+
+def test_a_product_has_the_maxima_of_its_logarithm():
+    result = rotate(STACK, lambda L: -jnp.prod(1 + L**2 / 0.01))
+    expected = rotate(STACK, lambda L: -jnp.sum(jnp.log1p(L**2 / 0.01)))
+    assert max(map(distance, result.loadings, expected.loadings)) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("dtype", "weight", "tolerance"), [(np.float64, 1e8, 1e-6), (np.float32, 1e4, 1e-4)]
+)
+def test_a_stiff_penalty_does_not_hide_the_rest(dtype, weight, tolerance):
+    stack, judge = STACK[:4].astype(dtype), newton_judge(penalised, False)
+    result = rotate(stack, penalised, parameters={"weight": weight})
+    assert result.loadings.dtype == dtype
+    assert_close(result.value[0], 0.1168, 1e-4)
+    for matrix, each in zip(stack, result, strict=True):
+        assert judge(matrix, each, weight)[0] < tolerance
+
+
+def test_a_stiff_penalty_inside_jit():
+    with jax.enable_x64(True):
+        result = jax.jit(lambda A: rotate(A, penalised, parameters={"weight": 1e8}))(STACK[0])
+    assert result.converged
+    assert newton_judge(penalised, False)(STACK[0], result, 1e8)[0] < 1e-6
+
+
+def test_a_maximum_without_curvature_is_reached():
+    target = rotate(HARMAN8).loadings
+    result = rotate(HARMAN8, lambda L: -jnp.sum((L - target) ** 4))
+    assert_close(result.loadings, target)
+
+
+@pytest.mark.parametrize("oblique", [False, True])
+def test_kinks_are_converged_onto(oblique):
+    stack = simulate_loadings(4, 40, 10)
+    result = rotate(stack, "lp", oblique=oblique, n_starts=2)
+    for matrix, each in zip(stack, result, strict=True):
+        assert l1_distance(matrix, each, oblique) < 1e-6
+
+
+@pytest.mark.parametrize(
+    "magnitude",
+    [
+        lambda L: jnp.where(L > 0, L, -L),
+        lambda L: jnp.sign(L) * L,
+        lambda L: jnp.sqrt(L**2),
+        lambda L: jax.nn.leaky_relu(L, -1.0),
+    ],
+    ids=["where", "sign", "root", "leaky_relu"],
+)
+def test_a_kink_is_found_however_it_is_written(magnitude):
+    result = rotate(HOLZINGER9, lambda L: -jnp.sum(magnitude(L)))
+    assert l1_distance(HOLZINGER9, result, False) < 1e-6
+    assert distance(result.loadings, rotate(HOLZINGER9, "lp").loadings) < 1e-6
+
+
+def test_a_squared_maximum_is_still_a_kink():
+    result = rotate(HOLZINGER9, lambda L: -(jnp.max(L**2) ** 2))
+    expected = rotate(HOLZINGER9, lambda L: -jnp.max(jnp.abs(L)))
+    assert distance(result.loadings, expected.loadings) < 1e-6
+
+
+@pytest.mark.parametrize(
+    "criterion", [lambda L: jnp.mean(jnp.abs(L) < 0.1), lambda L: jnp.sum(jnp.round(L) ** 2)]
+)
+def test_a_criterion_without_a_slope_is_refused(criterion):
+    with pytest.raises(ValueError, match="zero everywhere.*depends on the rotation"):
+        rotate(HOLZINGER9, criterion)
+
+
+def test_a_named_solver_that_fails_at_a_kink_is_blamed():
+    with pytest.warns(RotationWarning, match="without solver="):
+        result = rotate(HOLZINGER9, "lp", solver="gradient-projection", n_starts=1)
+    assert result.status in (Status.STALLED, Status.MAX_STEPS)
+
+
+def test_newton_converges_quadratically():
+    result = rotate(HOLZINGER9, "quartimin", solver="newton", n_starts=1, history=True, tol=1e-12)
+    norms = result.history.gradient_norm[: result.steps + 1]
+    assert np.count_nonzero((norms < 1e-3) & (norms > 1e-11)) <= 3
