@@ -26,9 +26,9 @@ _MESSAGES = {
         "the step limit came before convergence; raise max_steps, or lighten any very heavy penalty"
     ),
     Status.STALLED: (
-        "the climb ended where no maximum could be confirmed; the criterion may jump, have a wrong "
-        "derivative rule (check_criterion tells), or hold a penalty so heavy that rounding hides "
-        "the rest"
+        "the climb ended where no maximum could be confirmed; the criterion may jump, underflow "
+        "(maximise its logarithm), have a wrong derivative rule (check_criterion tells), or hold a "
+        "penalty so heavy that rounding hides the rest"
     ),
     Status.COLLAPSED: (
         "the factors collapsed (their correlation matrix became singular), so there is no "

@@ -63,7 +63,7 @@ def newton_judge(criterion, oblique):
                 coordinates += vectors[:, firm] @ (gradient @ vectors[:, firm] / values[firm])
         if (values[firm] < 0).any():
             return np.inf, np.inf
-        gap = np.abs(loadings - result.loadings).max() / np.abs(loadings).max()
+        gap = np.abs(loadings - np.asarray(result.loadings)).max() / np.abs(loadings).max()
         return gap, values.max() / max(values.min(), 1e-300) if firm.any() else np.inf
 
     return judge

@@ -10,6 +10,7 @@ from jaxrot.analysis.recording import RecordedCriterion
 from jaxrot.analysis.uncertainty import Estimates, Uncertainty, summarise
 from jaxrot.engine import memory
 from jaxrot.engine.footprint import peak_bytes
+from jaxrot.engine.settings import own_settings
 from jaxrot.rotation.front import rotate
 from jaxrot.rotation.options import share
 
@@ -113,7 +114,7 @@ def _slopes(
 
     parameters = np.concatenate([loadings.reshape(count, -1), uniquenesses], axis=1)
     jacobian = jax.vmap(jax.jacfwd(rotated))
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), own_settings(eager=True):
         if isinstance(criterion, RecordedCriterion):  # all that it makes, for every parameter
             memory.require(peak_bytes(jax.make_jaxpr(jacobian)(parameters, turns).jaxpr), _ADVICE)
         return np.asarray(jacobian(parameters, turns))

@@ -19,7 +19,11 @@ def main() -> None:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("jaxrot"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == INTERRUPTED:
+        sys.stdout.flush()
+        os._exit(status)  # an ordinary exit would wait for any compilation under way
+    sys.exit(status)
 
 
 def run(words: Sequence[str]) -> int:

@@ -1,5 +1,7 @@
 """Sort columns by variance and fix their signs, as far as the criterion's value allows."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -11,17 +13,27 @@ from jaxrot.solvers.objective import Objective
 from jaxrot.trees import choose
 
 
+class _Arrangement(NamedTuple):
+    move: Array
+    point: Point
+    keys: Array
+    turns: Array
+    gradient: Array | None
+
+
 def arrange(
     objective: Objective,
     matrix: Array,
     point: Point,
     value: Array,
-    margin: Array,
+    margins: tuple[Array, Array | None],
     like: Array | None,
 ) -> Point:
     """Try all changes at once, which most criteria allow; otherwise try them one by one.
 
-    Given a rotation `like`, the order and signs to seek are those nearest to its own.
+    A change must keep the value within the first margin. Since values can agree by chance, it
+    must keep the gradient within the second, if there is one. Given a rotation `like`, the order
+    and signs to seek are those nearest to its own.
     """
     algebra, columns = objective.geometry.algebra, len(matrix)
     loadings = algebra.product(point.rotation.T, matrix)
@@ -43,33 +55,39 @@ def arrange(
             (move == 0) | (move == 2 + index), turns, together.astype(turns.dtype)
         )
 
-    def attempt(carried: tuple[Array, Point, Array, Array]) -> tuple[Array, Point, Array, Array]:
-        move, point, keys, turns = carried
-        sources, factors = candidate(move, keys, turns)
+    def attempt(now: _Arrangement) -> _Arrangement:
+        sources, factors = candidate(now.move, now.keys, now.turns)
         picks = index[:, None] == sources
         change = jnp.where(picks, factors[:, None], 0)
 
-        def judge() -> tuple[Point, Array]:
-            moved = _apply(algebra, point, change)
-            return moved, jnp.abs(objective.value(moved) - value) <= margin
+        def judge() -> tuple[Point, Array | None, Array]:
+            moved = _apply(algebra, now.point, change)
+            if now.gradient is None:
+                return moved, None, jnp.abs(objective.value(moved) - value) <= margins[0]
+            there = objective.evaluate(moved)
+            expected = algebra.product(adjoint(change), algebra.product(now.gradient, change))
+            differs = jnp.max(jnp.abs(there.gradient - expected)) > margins[1]
+            same = (jnp.abs(there.value - value) <= margins[0]) & ~differs
+            return moved, there.gradient, same | (now.move < 0)
 
-        moved, allowed = lax.cond(
-            jnp.any(change != identity), judge, lambda: (point, jnp.array(True))
+        moved, gradient, allowed = lax.cond(
+            jnp.any(change != identity) | (now.move < 0),
+            judge,
+            lambda: (now.point, now.gradient, jnp.array(True)),
         )
-        left_over = jnp.where(factors == turns, 1, turns * factors.conj())
-        keys_after, turns_after = (
-            jnp.where(picks, x[:, None], 0).sum(0) for x in (keys, left_over)
-        )
-        after = moved, keys_after, turns_after
-        point, keys, turns = choose(allowed, after, (point, keys, turns))
-        return jnp.where(allowed & (move == 0), last, move + 1), point, keys, turns
+        left_over = jnp.where(factors == now.turns, 1, now.turns * factors.conj())
+        keys, turns = (jnp.where(picks, x[:, None], 0).sum(0) for x in (now.keys, left_over))
+        after = choose(allowed, _Arrangement(now.move, moved, keys, turns, gradient), now)
+        return after._replace(move=jnp.where(allowed & (now.move == 0), last, now.move + 1))
 
     if like is None:
         wishes = _keys(algebra, loadings, point.phi), signs.turns(loadings)
     else:
         wishes = _resemblance(algebra, point, like)
-    start = jnp.int32(0), point, *wishes
-    return lax.while_loop(lambda carried: carried[0] < last, attempt, start)[1]
+    start = _Arrangement(jnp.int32(0), point, *wishes, None)
+    if margins[1] is not None:  # a move of -1 changes nothing, and measures the gradient
+        start = start._replace(move=jnp.int32(-1), gradient=identity)
+    return lax.while_loop(lambda now: now.move < last, attempt, start).point
 
 
 def _apply(algebra: Algebra, point: Point, change: Array) -> Point:

@@ -66,7 +66,11 @@ def _present_all(
 ) -> tuple[tuple[Point, Array], Optima | None]:
     """Present the best run, then the optima from the highest down, in one compiled loop."""
     best, goal = tally.best, objective(plan, shared, problem)
-    allowance = best.margin(precision(best.value.dtype).better)
+    limits = precision(best.value.dtype)
+    margins = (
+        best.margin(limits.better),
+        best.scale * limits.promised / 4 if plan.examined else None,
+    )
 
     def present(point: Point, value: Array, is_best: Array | bool) -> tuple[Point, Array]:
         true_value = value
@@ -83,7 +87,7 @@ def _present_all(
         if not plan.sort:
             # A climb from the first start keeps its columns; any other is made to resemble it.
             like = choose(is_best & tally.from_first, point.rotation, problem.start.rotation)
-        return arrange(goal, problem.matrix, point, value, allowance, like), true_value
+        return arrange(goal, problem.matrix, point, value, margins, like), true_value
 
     if tally.points is None:
         return present(best.point, best.value, True), None

@@ -26,6 +26,7 @@ _PLAIN = frozenset(
     reduce_prod reduce_sum reshape slice sqrt square squeeze sub transpose""".split()  # noqa: SIM905
 )
 _KINKS = frozenset({"abs", "clamp", "max", "min", "reduce_max", "reduce_min", "sort", "top_k"})
+_SATURATING = frozenset({"erf", "erfc", "exp", "exp2", "logistic", "pow", "reduce_prod", "tanh"})
 
 
 def uses_phi(program: Program) -> bool:
@@ -69,6 +70,15 @@ def has_kinks(program: Program) -> bool:
             if not users or any(each.name not in ("integer_pow", "square") for each in users):
                 return True
     return False
+
+
+def may_underflow(program: Program) -> bool:
+    """Whether slopes that are all zero more likely underflowed than met a plateau."""
+    powers = [
+        each.equation.params["y"] for each in program.instructions if each.name == "integer_pow"
+    ]
+    steep = not _SATURATING.isdisjoint(program.primitives) or any(power > 8 for power in powers)
+    return steep and _KINKS.isdisjoint(program.primitives - {"abs"})
 
 
 @lru_cache(maxsize=64)

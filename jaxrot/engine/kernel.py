@@ -68,7 +68,21 @@ def _compile_for_cpu(
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, replace(plan, algebra=_ALGEBRA), arguments)
     ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
-    return interruptibly(ordinary.lower(*arguments).compile)
+    return interruptibly(_with_scoped_callbacks(ordinary.lower(*arguments)).compile)
+
+
+def _with_scoped_callbacks(lowered: Any) -> Any:
+    """XLA calls back on threads of its own, where JAX would narrow doubles to singles."""
+    callbacks = lowered._lowering.compile_args.get("host_callbacks", [])
+    x64 = jax.enable_x64.value
+
+    def scoped(callback: Callable[..., Any], *values: Any) -> Any:
+        with jax.enable_x64(x64):
+            return callback(*values)
+
+    for place, callback in enumerate(callbacks):
+        callbacks[place] = partial(scoped, callback)
+    return lowered
 
 
 def _pays(loadings: jax.ShapeDtypeStruct) -> bool:

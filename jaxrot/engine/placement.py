@@ -79,7 +79,8 @@ def choose_devices(plan: Plan, shared: Shared, batch: Batch) -> tuple[Any, ...]:
     if len(own) > 1 and len(batch) > 1 or own and not batch.items.matrix.is_fully_addressable:
         return own
     work = len(batch) * shared.limits.fewest_starts * start_microseconds(plan)
-    if work < _WORTH_AN_ACCELERATOR * cores():
+    calls_back = any("callback" in name for name in plan.criterion.primitives)
+    if calls_back or work < _WORTH_AN_ACCELERATOR * cores():
         return (jax.local_devices(backend="cpu")[0],)
     return own[:1] or (default_device(),)
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.fft import dct
 
-from jaxrot.engine.inspection import is_even, is_twice_differentiable, uses_phi
+from jaxrot.engine.inspection import is_even, is_twice_differentiable, may_underflow, uses_phi
 from jaxrot.engine.plan import Item, Plan, Shared
 from jaxrot.engine.replay import replay
 from jaxrot.engine.staging import Constants, Program
@@ -81,7 +81,7 @@ def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
 
     program = plan.criterion
     traits = is_even(program), uses_phi(program), is_twice_differentiable(program)
-    return Objective(criterion, problem.judged, plan.geometry, *traits)
+    return Objective(criterion, problem.judged, plan.geometry, *traits, may_underflow(program))
 
 
 def call(

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 
 import jax
 
+from jaxrot.forks import require_working_jax
+
 _NEEDED = (
     (jax.numpy_rank_promotion, "allow"),
     (jax.numpy_dtype_promotion, "standard"),
@@ -16,6 +18,7 @@ _NEEDED = (
 @contextmanager
 def own_settings(eager: bool = False) -> Iterator[None]:
     """All are scoped to this thread. `eager` work also leaves the caller's trace and mesh."""
+    require_working_jax()
     with ExitStack() as stack:
         for setting, value in _NEEDED:
             if setting.value != value:

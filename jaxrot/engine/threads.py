@@ -1,6 +1,6 @@
 """Run compiled pieces of work side by side; XLA releases the interpreter's lock.
 
-Compiled code cannot be interrupted. So it runs on daemon threads, in short calls, while the
+Compiled code cannot be interrupted. So it runs on other threads, in short calls, while the
 calling thread only waits: Ctrl-C reaches it at once, and the others give up at their next pause.
 """
 
@@ -56,10 +56,7 @@ def in_threads(
                 except BaseException as error:
                     future.set_exception(error)
 
-    workers = [
-        threading.Thread(target=copy_context().run, args=(serve,), daemon=True)
-        for _ in range(threads)
-    ]
+    workers = [threading.Thread(target=copy_context().run, args=(serve,)) for _ in range(threads)]
     pending: deque[Future[Any]] = deque()
     waiting, patient = iter(tasks), True
     try:

@@ -128,6 +128,12 @@ def narrowed(outcome: Outcome, given: Any) -> Outcome:
     return outcome._replace(loadings=loadings, rotation=rotation, phi=phi)
 
 
+def widened(array: Any) -> np.ndarray:
+    """On the host, in a type that NumPy's linear algebra and pandas can take."""
+    values = np.asarray(array)
+    return values.astype(np.float32) if values.dtype.itemsize <= 2 else values
+
+
 def loadings_array(loadings: Any) -> Any:
     array = numeric(loadings, "the loadings")
     if array.ndim < 2:

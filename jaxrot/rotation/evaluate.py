@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxrot.engine import footprint, memory
 from jaxrot.engine.replay import replay
+from jaxrot.engine.settings import own_settings
 from jaxrot.rotation.arrays import Labels
 from jaxrot.rotation.criterion import choose_criterion, stage
 from jaxrot.rotation.per_matrix import flatten
@@ -21,7 +22,7 @@ def evaluator(
 ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
     """For stacks of double-precision matrices shaped like `like`, with uncorrelated factors."""
     choice = choose_criterion(criterion, parameters or {}, {}, labels)
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), own_settings(eager=True):
         (program, *_), (constants, *_) = stage(choice, like.shape, like.dtype, flatten({}, 0)[1])
     assert constants is not None
     identity: Any = np.eye(like.shape[1], dtype=like.dtype)
@@ -29,7 +30,7 @@ def evaluator(
     compiled = jax.jit(jax.vmap(both))
 
     def evaluate(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), own_settings(eager=True):
             memory.require(len(stack) * footprint.gradient_bytes(program))
             return jax.device_get(compiled(stack))
 

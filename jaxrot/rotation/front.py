@@ -16,7 +16,6 @@ from jaxrot.engine.placement import named_devices
 from jaxrot.engine.plan import Outcome
 from jaxrot.engine.settings import own_settings
 from jaxrot.engine.traced import run_traced
-from jaxrot.forks import require_working_jax
 from jaxrot.names import suggests_options
 from jaxrot.rotation import arrays, options
 from jaxrot.rotation.job import Job, Request, build_job
@@ -99,7 +98,6 @@ def rotate(
     >>> result.loadings[[0, 3]].round(4).tolist()
     [[0.7778, 0.0707], [0.0707, 0.7778]]
     """
-    require_working_jax()
     request = Request(
         criterion, parameters or {}, per_matrix or {}, oblique, normalize, basis,
         n_starts, init, seed, solver, tol, max_steps, optima, sort, history,

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrot.rotation.arrays import is_pandas, is_traced
+from jaxrot.rotation.arrays import is_pandas, is_traced, widened
 from jaxrot.status import Status, advice
 
 PHI_TITLE = "Factor correlations"
@@ -41,7 +41,7 @@ def labelled(loadings: Any) -> Any:
 
     if is_pandas(loadings):
         return loadings
-    return DataFrame(np.asarray(loadings), columns=factor_names(np.shape(loadings)[1]))
+    return DataFrame(widened(loadings), columns=factor_names(np.shape(loadings)[1]))
 
 
 def summary(result: Any) -> Iterator[str]:
@@ -75,7 +75,7 @@ def blocks(result: Any) -> Iterator[Any]:
     yield from summary(result)
     if not _is_concrete(result) or np.ndim(result.status):
         return
-    yield from factor_tables(result, np.sum(result.variance) or 1)
+    yield from factor_tables(result, widened(result.variance).sum() or 1)
     if result.found is not None and result.n_optima > 1:
         optima = result.optima[:_MOST_OPTIMA]
         shown = "" if len(optima) == result.n_optima else f", of which the best {len(optima)}"
@@ -89,11 +89,11 @@ def factor_tables(result: Any, total_variance: Any, **further_columns: Any) -> I
 
     table, variance, phi = (
         labelled(result.loadings),
-        np.asarray(result.variance),
-        np.asarray(result.phi),
+        widened(result.variance),
+        widened(result.phi),
     )
     columns = {"communality": result.communalities, **further_columns}
-    yield table.assign(**{name: np.asarray(values) for name, values in columns.items()})
+    yield table.assign(**{name: widened(values) for name, values in columns.items()})
     yield DataFrame([variance, variance / total_variance], ["variance", "share"], table.columns)
     if not np.allclose(phi, np.eye(len(phi)), atol=1e-6):
         yield PHI_TITLE

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrot.engine.plan import Optima, Outcome
 from jaxrot.rotation import report
-from jaxrot.rotation.arrays import Labels, labels_of
+from jaxrot.rotation.arrays import Labels, labels_of, widened
 from jaxrot.rotation.factors import Factors
 from jaxrot.solvers.loop import History
 from jaxrot.status import Status
@@ -99,9 +99,9 @@ class Rotation(Factors):
             raise ValueError("a batch keeps its optima only if asked: rotate(..., optima=5)")
         labels = labels_of(self.loadings)
         names = None if labels is None else Labels(labels.rows, self.rotation.index)
-        unrotated = np.asarray(self.loadings) @ np.linalg.inv(np.asarray(self.rotation))
+        unrotated = widened(self.loadings) @ np.linalg.inv(widened(self.rotation))
         optima = []
-        for rotation, value, hits in zip(*map(np.asarray, found), strict=True):
+        for rotation, value, hits in zip(*map(widened, found), strict=True):
             if hits:
                 loadings, inverse = unrotated @ rotation, np.linalg.inv(rotation)
                 tables = _label(loadings, rotation, inverse @ inverse.conj().T, names)

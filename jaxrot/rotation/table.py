@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrot.rotation.arrays import widened
 from jaxrot.rotation.report import labelled
 
 
@@ -18,11 +19,11 @@ def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: 
 
     if np.ndim(result.loadings) != 2:
         raise ValueError("a table shows one matrix, not a batch")
-    loadings, phi = labelled(result.loadings), np.asarray(result.phi)
+    loadings, phi = labelled(result.loadings), widened(result.phi)
     factors = loadings.columns
 
     def text(values: Any) -> np.ndarray:
-        return np.vectorize(lambda value: f"{value:z.{digits}f}", otypes=[object])(values)
+        return np.vectorize(lambda value: f"{value:z.{digits}f}", otypes=[object])(widened(values))
 
     def with_intervals(name: str) -> np.ndarray:
         cells = text(getattr(result, name))

@@ -43,6 +43,7 @@ class Objective:
     even: bool = False
     uses_phi: bool = False
     twice_differentiable: bool = True
+    may_underflow: bool = False
 
     def loadings(self, point: Point) -> Array:
         return self.geometry.algebra.product(point.rotation.T, self.matrix)

@@ -95,6 +95,9 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
 
     curvature = inner(softest.step, probe) / (inner(softest.step, softest.step) + limits.tiny)
     scale = here.size + jnp.where(softest.solved, curvature * unit, 0)
+    if objective.may_underflow:
+        lost = (scale < limits.tiny / limits.epsilon) & (here.loadings != 0).any()
+        confirmed, blurred = confirmed & ~lost, blurred | lost
     setbacks = last.setbacks + ~(distance < 0.97 * last.shortest)
     going = newton.inside & ~confirmed & ~polished & (setbacks < _MOST_SETBACKS)
     going &= last.number < _MOST_ROUNDS

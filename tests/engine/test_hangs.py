@@ -55,7 +55,7 @@ def test_options_that_call_lapack_on_two_threads(option, columns):
 
 
 def test_the_benchmark_command_on_21_factors():
-    words = "benchmark --simulate 2 63 21 --starts 1".split()  # noqa: SIM905
+    words = "benchmark --simulate 2 63 21 --starts 1 --solvers lbfgs".split()  # noqa: SIM905
     run_script("import sys, jaxrot.cli.main as m; sys.exit(m.run(sys.argv[1:]))", *words)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 import pytest
 
-from jaxrot import criteria, rotate
+from jaxrot import RotationWarning, criteria, rotate
 from tests.support import (
     CLUSTERS,
     HARMAN8,
@@ -24,15 +24,15 @@ GAMMA = 0.0
 
 
 def test_a_key_as_the_seed():
-    def first_rotation(seed):
-        return rotate(HOLZINGER9, "varimax", n_starts=4, seed=seed)
+    def search(seed):  # one step from each start, so that the result shows the starts
+        return rotate(HOLZINGER9, n_starts=8, seed=seed, max_steps=1).loadings
 
-    one, again, other = (first_rotation(jax.random.key(number)) for number in (1, 1, 2))
-    assert (one.loadings == again.loadings).all()
-    assert one.evaluations == first_rotation(jax.random.PRNGKey(1)).evaluations
-    assert one.evaluations != other.evaluations
-    traced = jax.jit(jax.vmap(first_rotation))(jax.random.split(jax.random.key(0), 2))
-    assert_close(traced.loadings, np.stack([one.loadings] * 2), 1e-4)
+    with pytest.warns(RotationWarning):
+        one, raw, other = map(search, [jax.random.key(1), jax.random.PRNGKey(1), jax.random.key(2)])
+    assert (one == raw).all()
+    assert distance(one, other) > 1e-3
+    traced = jax.jit(jax.vmap(search))(jax.vmap(jax.random.key)(np.array([1, 2])))
+    assert_close(traced, [one, other], 1e-4)
 
 
 def test_keys_in_closures_and_in_pytrees_for_each_matrix():

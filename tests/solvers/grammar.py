@@ -40,8 +40,7 @@ def draw(random, places, depth):
     if rule == "power":
         return f"power({text})", lambda L, c: first(L, c) ** (30 ** c[place] / 3)
     if rule == "exp":
-        rate = lambda c: 10 ** (2 * c[place])  # noqa: E731
-        return f"exp({text})", lambda L, c: jnp.exp(rate(c) * first(L, c) / (1 + first(L, c)))
+        return f"exp({text})", lambda L, c: jnp.exp(100 ** c[place] * (1 - 1 / (1 + first(L, c))))
     if rule == "penalty":
         name = random.choice(list(CONSTRAINTS))
         return (

@@ -47,6 +47,28 @@ def test_a_maximum_without_curvature_is_reached():
     assert_close(result.loadings, target)
 
 
+def test_a_criterion_that_underflows_is_not_taken_for_constant():
+    def faint(loadings, offset):
+        return jnp.exp(criteria.varimax(loadings) - offset)
+
+    single = rotate(HARMAN8.astype(np.float32), faint, parameters={"offset": 120.0})
+    assert_close(single.loadings, rotate(HARMAN8).loadings, 1e-4)
+    with pytest.warns(RotationWarning, match="underflow"):
+        assert not rotate(HARMAN8, faint, parameters={"offset": 900.0}).converged
+
+
+def test_sorting_does_not_trust_values_that_agree_by_chance():
+    matrix = rotate(HARMAN8).loadings[:, ::-1]
+
+    def tilted(loadings):  # the last term and its slope vanish at `matrix`; swapped, only it does
+        corner = loadings[0, 0]
+        return criteria.varimax(loadings) - 0.1 * (corner - matrix[0, 0]) ** 2 * (
+            matrix[0, 1] - corner
+        )
+
+    assert_close(rotate(matrix, tilted, n_starts=1, tol=1e-13).loadings, matrix)
+
+
 @pytest.mark.parametrize("oblique", [False, True])
 def test_kinks_are_converged_onto(oblique):
     stack = simulate_loadings(4, 40, 10)
