@@ -10,7 +10,7 @@ from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import inner
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Proposal, Solver
-from jaxrot.solvers.kicks import Rest, watch
+from jaxrot.solvers.kicks import Pace, Rest, hurry, watch
 from jaxrot.solvers.line_search import LineSearch
 
 _BARREN = 4  # units in the last place
@@ -22,6 +22,7 @@ class _Memory(NamedTuple):
     direction: Array  # J times that
     barren: Array  # steps since the last kick that promised nothing
     rest: Rest
+    pace: Pace
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class BFGS(Solver):
     def init(self, tangent: Array) -> _Memory:
         flat = _flatten(tangent)
         root = jnp.zeros((len(flat), len(flat)), flat.dtype)
-        return _Memory(root, flat, flat, jnp.int32(0), Rest.none(tangent))
+        return _Memory(root, flat, flat, jnp.int32(0), Rest.none(tangent), Pace.none(tangent))
 
     def kink(self, memory: _Memory, last: Point, value: Array) -> tuple[Point, Array]:
         return memory.rest.point(last), memory.rest.value
@@ -67,6 +68,8 @@ class BFGS(Solver):
         barren = memory.barren + (jnp.sum(guide**2) <= _BARREN * limits.epsilon * move.size)
         spent = ~move.first & ((barren > 3 + 2 * len(move.step)) | move.stuck)
         rest, proposal = watch(memory.rest, move, spent, direction)
+        pace, proposal = hurry(memory.pace, move, proposal)
+        spent = jnp.asarray(proposal.kick)
 
         # The first step has no curvature to go by, nor has the one after a kick.
         reach = jnp.where(spent, jnp.sqrt(inner(proposal.step, proposal.step)), 0.1)
@@ -74,7 +77,12 @@ class BFGS(Solver):
         restart = spent | move.first
         root = jnp.where(restart, fresh * jnp.eye(len(step), dtype=step.dtype), root)
         memory = _Memory(
-            root, jnp.where(restart, 0, guide), flat_direction, jnp.where(spent, 0, barren), rest
+            root,
+            jnp.where(restart, 0, guide),
+            flat_direction,
+            jnp.where(spent, 0, barren),
+            rest,
+            pace,
         )
         step = jnp.where(move.first, fresh**2 * move.gradient, proposal.step)
         return memory, proposal._replace(step=step, softness=10.0)

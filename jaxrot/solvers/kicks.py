@@ -1,4 +1,8 @@
-"""Confirm a maximum at a kink, where no derivative can: leave it, and see if the climb returns."""
+"""Kicks, for climbs along kinks.
+
+They confirm a maximum where no derivative can: leave it, and see if the climb returns. And they
+free a climb that hugs a curved ridge so closely that it can only crawl.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +15,7 @@ from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Proposal
 from jaxrot.trees import choose
 
-_HARD_KICK = 0.1  # radians
+_HARD_KICK, _FREEING_KICK = 0.1, 1e-3  # radians
 _FLAT = 0.005  # an equal value this far away shows a flat ridge, not a blurred peak
 _MOST_VAIN_KICKS = 8
 
@@ -24,7 +28,7 @@ class Rest(NamedTuple):
     value: Array  # NaN before the first rest
     highest: Array
     kicks: Array
-    vain_kicks: Array  # since the last that led any higher
+    vain_kicks: Array  # since the last that led higher and elsewhere
     stay: Array  # steps in a row that the climb has since spent beside it
 
     @classmethod
@@ -56,12 +60,11 @@ def _judge(rest: Rest, move: Move, spent: Array, step: Array) -> tuple[Rest, Pro
     level = jnp.abs(move.value - rest.value) <= rounding
     back = (rest.kicks > 0) & (distance <= move.allowed / 2)
     flat = spent & level & (distance >= _FLAT)
-    vain_kicks = jnp.where(move.value <= rest.highest + rounding, rest.vain_kicks + 1, 0)
+    onwards = ~(move.value <= rest.highest + rounding) & (distance > 30 * move.allowed)
+    vain_kicks = jnp.where(onwards, 0, rest.vain_kicks + spent)
 
     size = jnp.where(level & (vain_kicks > 2), _HARD_KICK, limits.epsilon**0.25)
-    turns = (1000 + 1000 * rest.kicks).astype(move.size.dtype)  # another direction each time
-    pattern = generic(step)
-    kick = size.astype(turns.dtype) * pattern * jnp.sin(turns * jnp.abs(pattern))
+    kick = _kick(move, size, rest.kicks)
     proposal = Proposal(
         jnp.where(spent, kick, step),
         kick=spent,
@@ -74,3 +77,40 @@ def _judge(rest: Rest, move: Move, spent: Array, step: Array) -> tuple[Rest, Pro
     # Of two places that agree, the higher is the answer.
     moves = jnp.where(back, move.value > rest.value, spent)
     return choose(moves, here, rest._replace(stay=zero)), proposal
+
+
+def _kick(move: Move, size: Array | float, number: Array) -> Array:
+    """In another direction for each `number`."""
+    pattern, turns = generic(move.step), (1000 + 1000 * number).astype(move.size.dtype)
+    return jnp.asarray(size, turns.dtype) * pattern * jnp.sin(turns * jnp.abs(pattern))
+
+
+class Pace(NamedTuple):
+    """The gains of a climb, over windows of steps since its last kick."""
+
+    window: Array
+    steps: Array
+    value: Array  # when this window began
+    gain: Array  # in the one before
+
+    @classmethod
+    def none(cls, tangent: Array) -> "Pace":
+        unknown = jnp.array(jnp.nan, tangent.real.dtype)
+        return cls(jnp.int32(50 + 2 * tangent.size), jnp.int32(0), unknown, unknown)
+
+
+def hurry(pace: Pace, move: Move, proposal: Proposal) -> tuple[Pace, Proposal]:
+    """Kick if the gains neither shrink, as near a maximum, nor grow."""
+
+    def review() -> tuple[Pace, Proposal]:
+        gain = move.value - pace.value
+        crawling = ~proposal.kick & (gain > 0.3 * pace.gain) & (gain < 10 * pace.gain)
+        kick = crawling | proposal.kick
+        step = jnp.where(crawling, _kick(move, _FREEING_KICK, move.number % 100), proposal.step)
+        # Longer windows leave time for a climb that is merely slow.
+        window = pace.window + jnp.where(crawling, pace.window // 4, 0)
+        marks = (jnp.where(kick, jnp.nan, mark) for mark in (move.value, gain))
+        return Pace(window, jnp.int32(0), *marks), proposal._replace(step=step, kick=kick)
+
+    pace = pace._replace(steps=pace.steps + 1)
+    return lax.cond(proposal.kick | (pace.steps > pace.window), review, lambda: (pace, proposal))
