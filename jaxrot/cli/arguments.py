@@ -53,7 +53,8 @@ def build_parser() -> ArgumentParser:
     add("--variance-ratio", type=float, default=1, metavar="R", help="of simulated factors")
     add(
         "--solvers", metavar="A,B",
-        help="of lbfgs, bfgs, gradient-projection, barzilai-borwein, optax-lbfgs, adam, momentum",
+        help="of lbfgs, bfgs, newton, gradient-projection, barzilai-borwein, optax-lbfgs, "
+        "adam, momentum",
     )  # fmt: skip
     add("--starts", type=int, metavar="N", help="for each matrix; default: enough for 100 runs")
     _limits(add)
@@ -117,7 +118,7 @@ def _search(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("search").add_argument
     add("--starts", "--n-starts", type=int, metavar="N", help="default: 16 to 128, as needed")
     add("--init", type=Path, metavar="FILE", help="the first start, an m x m matrix")
-    add("--solver", help="lbfgs, bfgs, gradient-projection or barzilai-borwein")
+    add("--solver", help="lbfgs, bfgs, newton, gradient-projection or barzilai-borwein")
     add("--device", help="cpu or gpu; default: by the size of the job")
     _limits(add)
 
