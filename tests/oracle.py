@@ -51,7 +51,7 @@ def newton_judge(criterion, oblique):
         with jax.enable_x64(True):
             size = matrix.shape[1]
             coordinates = np.zeros(size * (size - 1) // (1 if oblique else 2))
-            for _ in range(8):
+            for number in range(11):
                 gradient, hessian, loadings = jax.device_get(
                     derivatives(coordinates, matrix, rotation, parameters)
                 )
@@ -60,7 +60,13 @@ def newton_judge(criterion, oblique):
                 values, vectors = np.linalg.eigh(-hessian)
                 # The criterion is flat, as far as double precision can tell, along the others.
                 firm = np.abs(values) > 1e-14 * np.abs(values).max()
-                coordinates += vectors[:, firm] @ (gradient @ vectors[:, firm] / values[firm])
+                # Beside a stiff valley the soft curvatures mean nothing, so it is entered first.
+                damped = (
+                    np.maximum(values, 10 * np.abs(gradient).max() + 1e-300)
+                    if number < 3
+                    else values
+                )
+                coordinates += vectors[:, firm] @ (gradient @ vectors[:, firm] / damped[firm])
         if (values[firm] < 0).any():
             return np.inf, np.inf
         gap = np.abs(loadings - np.asarray(result.loadings)).max() / np.abs(loadings).max()

@@ -18,7 +18,7 @@ class _Arrangement(NamedTuple):
     point: Point
     keys: Array
     turns: Array
-    gradient: Array | None
+    slope: tuple[Array, Array] | None  # the gradient, and the size of the terms behind it
 
 
 def arrange(
@@ -60,24 +60,25 @@ def arrange(
         picks = index[:, None] == sources
         change = jnp.where(picks, factors[:, None], 0)
 
-        def judge() -> tuple[Point, Array | None, Array]:
+        def judge() -> tuple[Point, tuple[Array, Array] | None, Array]:
             moved = _apply(algebra, now.point, change)
-            if now.gradient is None:
+            if now.slope is None:
                 return moved, None, jnp.abs(objective.value(moved) - value) <= margins[0]
-            there = objective.evaluate(moved)
-            expected = algebra.product(adjoint(change), algebra.product(now.gradient, change))
-            differs = jnp.max(jnp.abs(there.gradient - expected)) > margins[1]
-            same = (jnp.abs(there.value - value) <= margins[0]) & ~differs
-            return moved, there.gradient, same | (now.move < 0)
+            there, (gradient, size) = objective.evaluate(moved), now.slope
+            expected = algebra.product(adjoint(change), algebra.product(gradient, change))
+            gap = jnp.max(jnp.abs(there.gradient - expected))
+            gap = jnp.maximum(gap, jnp.abs(there.size - size) - size / 2)
+            same = (jnp.abs(there.value - value) <= margins[0]) & ~(gap > margins[1])
+            return moved, (there.gradient, there.size), same | (now.move < 0)
 
-        moved, gradient, allowed = lax.cond(
+        moved, slope, allowed = lax.cond(
             jnp.any(change != identity) | (now.move < 0),
             judge,
-            lambda: (now.point, now.gradient, jnp.array(True)),
+            lambda: (now.point, now.slope, jnp.array(True)),
         )
         left_over = jnp.where(factors == now.turns, 1, now.turns * factors.conj())
         keys, turns = (jnp.where(picks, x[:, None], 0).sum(0) for x in (now.keys, left_over))
-        after = choose(allowed, _Arrangement(now.move, moved, keys, turns, gradient), now)
+        after = choose(allowed, _Arrangement(now.move, moved, keys, turns, slope), now)
         return after._replace(move=jnp.where(allowed & (now.move == 0), last, now.move + 1))
 
     if like is None:
@@ -86,7 +87,7 @@ def arrange(
         wishes = _resemblance(algebra, point, like)
     start = _Arrangement(jnp.int32(0), point, *wishes, None)
     if margins[1] is not None:  # a move of -1 changes nothing, and measures the gradient
-        start = start._replace(move=jnp.int32(-1), gradient=identity)
+        start = start._replace(move=jnp.int32(-1), slope=(identity, value))
     return lax.while_loop(lambda now: now.move < last, attempt, start).point
 
 
