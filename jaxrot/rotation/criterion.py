@@ -85,7 +85,7 @@ def choose_criterion(
     while True:
         if isinstance(function, partial) and not function.args:
             parameters, function = {**function.keywords, **parameters}, function.func
-        elif isinstance(function, jax.stages.Wrapped) and hasattr(function, "__wrapped__"):
+        elif hasattr(function, "__wrapped__") and isinstance(function, jax.stages.Wrapped):
             function = function.__wrapped__  # jitted, it would hand back its stale trace
         else:
             break

@@ -68,14 +68,22 @@ def trial(seed, count):
     def criterion(loadings, numbers):
         return -loss(loadings, numbers)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RotationWarning)
-        result = rotate(
-            stack, criterion, oblique=oblique, n_starts=1, per_matrix={"numbers": numbers}
-        )
-    judge, false = newton_judge(criterion, oblique), []
+    def climb(matrices, numbers, **options):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RotationWarning)
+            options.update(oblique=oblique, n_starts=1, per_matrix={"numbers": numbers})
+            return rotate(matrices, criterion, **options)
+
+    result, judge, false = climb(stack, numbers), newton_judge(criterion, oblique), []
     for index in np.flatnonzero(result.converged):
-        gap, condition = judge(stack[index], result[index], numbers[index].astype(float))
+        matrix, own, found = stack[index].astype(float), numbers[index].astype(float), result[index]
+        gap, condition = judge(matrix, found, own)
+        if single and gap > 1e-4:
+            # Rounded to seven digits, a point leaves a very narrow valley, and Newton's method
+            # cannot find the way back. Then it must confirm a maximum that is near enough.
+            exact = climb(matrix, own, init=found.rotation.astype(float), sort=False)
+            gap, condition = judge(matrix, exact, own)
+            gap += np.abs(exact.loadings - found.loadings).max() / np.abs(exact.loadings).max()
         if not gap <= (1e-4 if single else 1e-6):
             false.append(f"seed {seed}, {text}, matrix {index}: {gap:.1e} off ({condition:.0e})")
     return Counter(Status(code).name for code in result.status), false
