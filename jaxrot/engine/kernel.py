@@ -107,7 +107,8 @@ def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> 
 
     # Level 3 unrolls further: that pays in these ranges, and elsewhere only compiles slowly.
     columns = plan.criterion.arguments[0].shape[1]
-    level = 3 if 10 < columns <= 16 or plan.oblique and not 6 < columns <= 10 else 2
+    unrolled = 10 < columns <= 16 or plan.oblique and not 6 < columns <= 10
+    level = 3 if unrolled and not plan.examined else 2
     options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
     executable = interruptibly(partial(jax.jit(whole).lower(*arguments).compile, options))
     return lambda *values: executable(*values)[0]
