@@ -27,6 +27,11 @@ class Traits:
     sequel: Criterion | None = None  # gives a matrix to fit obliquely after an orthogonal search
 
 
+def never(**_: Any) -> bool:
+    """For `Traits.proven`, where a dominant row or a weak column can fool the model."""
+    return False
+
+
 BUILT_INS: dict[str, Criterion] = {}
 _TRAITS: dict[int, Traits] = {}
 _outermost: ContextVar[Criterion | None] = ContextVar("outermost", default=None)

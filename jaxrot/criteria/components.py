@@ -5,11 +5,11 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrot.criteria.catalogue import built_in
+from jaxrot.criteria.catalogue import built_in, never
 from jaxrot.criteria.terms import checked, root, squares
 
 
-@built_in(proven=lambda **_: False)
+@built_in(proven=never)
 def component_loss(loadings: Array, loss: Callable[[Array], Array]) -> Array:
     """-sum(loss(|L|)) for any increasing, elementwise `loss` (Jennrich 2004, 2006).
 

@@ -62,7 +62,7 @@ def arrange(
 
         def judge() -> tuple[Point, tuple[Array, Array] | None, Array]:
             moved = _apply(algebra, now.point, change)
-            if now.slope is None:
+            if now.slope is None or margins[1] is None:
                 return moved, None, jnp.abs(objective.value(moved) - value) <= margins[0]
             there, (gradient, size) = objective.evaluate(moved), now.slope
             expected = algebra.product(adjoint(change), algebra.product(gradient, change))

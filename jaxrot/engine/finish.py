@@ -17,6 +17,8 @@ from jaxrot.solvers.loop import RUNNING
 from jaxrot.status import Status
 from jaxrot.trees import choose, put, take, zeros
 
+_MOST_INFLATION = 1e4  # about the squared condition number
+
 
 def solve(plan: Plan, shared: Shared, problem: Problem, fuel: Array = ENDLESS) -> Outcome:
     return finish(plan, shared, problem, search(plan, shared, problem, fuel))
@@ -31,6 +33,9 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
         sound = ~Oblique().collapsed(point) & jnp.isfinite(point.rotation).all()
         status = jnp.where(sound, status, Status.COLLAPSED)
         point = choose(sound, point, Oblique().point(best.point.rotation))
+    elif plan.wary and plan.oblique:
+        doubtful = (status == Status.CONVERGED) & _is_ill_conditioned(plan, problem.judged)
+        status = jnp.where(doubtful, Status.STALLED, status)
     # Derivatives that underflow look like those of a constant criterion.
     faint = jnp.sum(jnp.abs(problem.judged)) / problem.judged.size
     vanished = best.scale < limits.tiny / limits.epsilon
@@ -59,6 +64,14 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
         found=found,
         history=best.history,
     )
+
+
+def _is_ill_conditioned(plan: Plan, matrix: Array) -> Array:
+    """Then an oblique climb has soft directions that it may never have tried."""
+    gram = plan.algebra.cross(matrix, matrix)
+    total = jnp.sum(diagonal(gram))
+    inflation = diagonal(plan.algebra.invert(gram * (1 / total)))
+    return (total > 0) & ~(jnp.sum(jnp.abs(inflation)) < _MOST_INFLATION * len(gram))
 
 
 def _present_all(

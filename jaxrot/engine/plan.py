@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from jax import Array
 
 from jaxrot.engine.staging import Constants, Program
@@ -35,6 +36,12 @@ class Plan:
     def geometry(self) -> Geometry:
         """Where the search runs."""
         return (Oblique if self.oblique and self.sequel is None else Orthogonal)(self.algebra)
+
+    @property
+    def wary(self) -> bool:
+        """Unexamined in single precision, where the model fails on ill-conditioned problems."""
+        single = np.finfo(self.criterion.arguments[0].dtype).bits == 32
+        return single and not (self.examined or self.closed_form or self.solver.finds_kinks)
 
     @property
     def thorough(self) -> "Plan":

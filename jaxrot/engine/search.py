@@ -37,7 +37,7 @@ def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None
     limits = shared.limits
     tolerance, steps = limits.tolerance.astype(problem.judged.real.dtype), _most_steps(plan, shared)
     goal = objective(plan, shared, problem)
-    climb = Climb(goal, plan.solver, tolerance, steps, plan.history_length)
+    climb = Climb(goal, plan.solver, tolerance, steps, plan.history_length, wary=plan.wary)
     return Ascent(climb, plan.examined, 2 if plan.fallback else 100, best)
 
 

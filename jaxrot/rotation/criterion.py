@@ -86,7 +86,7 @@ def choose_criterion(
         if isinstance(function, partial) and not function.args:
             parameters, function = {**function.keywords, **parameters}, function.func
         elif hasattr(function, "__wrapped__") and isinstance(function, jax.stages.Wrapped):
-            function = function.__wrapped__  # jitted, it would hand back its stale trace
+            function = vars(function)["__wrapped__"]  # jitted, it would hand back its stale trace
         else:
             break
     traits = traits_of(function)

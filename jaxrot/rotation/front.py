@@ -4,7 +4,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,13 +13,13 @@ import numpy as np
 
 from jaxrot.engine import dispatch
 from jaxrot.engine.placement import named_devices
-from jaxrot.engine.plan import Outcome
 from jaxrot.engine.settings import own_settings
 from jaxrot.engine.traced import run_traced
 from jaxrot.names import suggests_options
 from jaxrot.rotation import arrays, options
-from jaxrot.rotation.job import Job, Request, build_job
+from jaxrot.rotation.job import Request, build_job
 from jaxrot.rotation.result import Rotation, package
+from jaxrot.rotation.retry import retry
 from jaxrot.status import RotationWarning, Status
 from jaxrot.trees import on_host
 
@@ -115,7 +115,7 @@ def rotate(
                     with own_settings(eager=True):
                         outcome = dispatch.run(*job[:3], devices, options.folder(out), progress)
                         if solver is None:
-                            outcome = _retry(outcome, job, labels, request, devices, progress)
+                            outcome = retry(outcome, job, labels, request, devices, progress)
                         if out is None:
                             outcome = arrays.narrowed(outcome, matrix.dtype)
                         return _checked(package(outcome, job.method, labels))
@@ -126,29 +126,6 @@ def rotate(
         job = build_job(matrix, np.dtype(jax.dtypes.canonicalize_dtype(dtype)), labels, request)
         outcome = run_traced(*job[:3], devices, max_steps is not None)
         return package(arrays.narrowed(outcome, matrix.dtype), job.method, None)
-
-
-def _retry(
-    outcome: Outcome,
-    job: Job,
-    labels: arrays.Labels | None,
-    request: Request,
-    devices: tuple[Any, ...] | None,
-    progress: bool,
-) -> Outcome:
-    """Give the matrices that stalled to the thorough solver, in double precision if possible."""
-    stalled = on_host(outcome.status) == Status.STALLED.value
-    if not stalled.any():
-        return outcome
-    second, x64 = job._replace(plan=job.plan.thorough), jax.enable_x64.value
-    double = np.result_type(job.batch.dtype, np.float64)
-    # A criterion may insist on single precision, as through the type of a loop's carry.
-    with suppress(TypeError), jax.enable_x64(True):
-        second, x64 = build_job(job.batch.items.matrix, double, labels, request, True), True
-    if second.plan == job.plan:
-        return outcome
-    with jax.enable_x64(x64):
-        return dispatch.rerun(*second[:3], devices, progress, outcome, stalled)
 
 
 ROTATE_OPTIONS = frozenset(inspect.signature(rotate).parameters) - {"loadings", "criterion", "out"}

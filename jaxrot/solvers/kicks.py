@@ -58,7 +58,11 @@ def _judge(rest: Rest, move: Move, spent: Array, step: Array) -> tuple[Rest, Pro
     distance = move.separation(rest.point(move.point))
     rounding = 64 * limits.epsilon * (move.size + jnp.abs(move.value))
     level = jnp.abs(move.value - rest.value) <= rounding
-    back = (rest.kicks > 0) & (distance <= move.allowed / 2)
+    # Among weak factors, even a kick that is never undone moves the loadings very little.
+    undone = jnp.max(jnp.abs(move.point.rotation - rest.rotation)) <= limits.epsilon**0.25 / 20
+    back = (
+        (rest.kicks > 0) & (distance <= move.allowed / 2) & (undone | (distance <= limits.polished))
+    )
     flat = spent & level & (distance >= _FLAT)
     onwards = ~(move.value <= rest.highest + rounding) & (distance > 30 * move.allowed)
     vain_kicks = jnp.where(onwards, 0, rest.vain_kicks + spent)

@@ -84,6 +84,7 @@ class Climb:
     earlier_steps: Array | int = 0  # of climbs that this one continues
     tightening: Array | float = 1.0  # stop at this share of the tolerance
     bar: Array | float = -jnp.inf  # the value to beat
+    wary: bool = False  # stall, rather than converge where rounding blurs the maximum
 
     @property
     def allowed(self) -> Array:
@@ -222,7 +223,11 @@ class Climb:
         number = self.earlier_steps + run.steps + 1
         status = jnp.where(number >= self.max_steps, Status.MAX_STEPS, RUNNING)
         status = jnp.where((stalls > 2) | proposal.stalled, Status.STALLED, status)
-        status = jnp.where(converged & ~first, Status.CONVERGED, status)
+        ending: Any = Status.CONVERGED
+        if self.wary:
+            sharp = metric.resolves(gradient, 4 * self.allowed / proposal.softness)
+            ending = jnp.where(sharp | (proposal.softness < 100), ending, Status.STALLED)
+        status = jnp.where(converged & ~first, ending, status)
         status = jnp.where(proposal.at_kink, AT_KINK, status)
         status = jnp.where(geometry.collapsed(here.point), Status.COLLAPSED, status)
         status = jnp.where(jnp.isnan(here.value), Status.NOT_FINITE, status).astype(jnp.int32)

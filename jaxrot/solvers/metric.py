@@ -34,6 +34,12 @@ class Metric(NamedTuple):
         within = jnp.abs(gradient) <= tolerance * self.per_tolerance + self.rounding
         return total(jnp.where(within, 0, jnp.ones_like(self.rounding))) == 0
 
+    def resolves(self, gradient: Array, distance: Array | float) -> Array:
+        """Whether that step is within `distance` even with the worst rounding of the gradient."""
+        blurred = jnp.abs(gradient) + self.rounding > distance * self.per_tolerance
+        blurred &= ~jnp.eye(len(gradient), dtype=bool)
+        return total(jnp.where(blurred, jnp.ones_like(self.rounding), 0)) == 0
+
 
 def measure(
     objective: Objective,
@@ -43,7 +49,7 @@ def measure(
     scale: Array,
     floor: Array | float = 0.0,
 ) -> Metric:
-    """All in multiples of `unit`, as `gradient`, `scale` and the curvature's `floor` already are."""
+    """All in multiples of `unit`, as `gradient`, `scale` and the curvature's `floor` are."""
     geometry, limits = objective.geometry, precision(unit.dtype)
     totals = jnp.sum(squared(here.loadings), axis=1)
     largest = jnp.max(totals) + limits.tiny

@@ -34,6 +34,28 @@ def test_a_stiff_penalty_does_not_hide_the_rest(dtype, weight, tolerance):
         assert judge(matrix, each, weight)[0] < tolerance
 
 
+@pytest.mark.parametrize(
+    ("name", "stack"),
+    [
+        ("quartimin", STACK[:8] * [1, 1, 0.3, 0.01, 0.001]),
+        ("quartimin", STACK[:8] * np.where(np.arange(25) == 0, 1000, 1)[:, None]),
+        ("geomin", STACK[:8] / 100),
+    ],
+    ids=["weak columns", "dominant row", "nearly constant"],
+)
+def test_built_ins_on_ill_conditioned_input_in_single_precision(name, stack):
+    stack, judge = stack.astype(np.float32), newton_judge(getattr(criteria, name), True)
+    result = rotate(stack, name, oblique=True, n_starts=1)
+    assert result.loadings.dtype == np.float32
+    for matrix, each in zip(stack, result, strict=True):
+        assert judge(matrix, each)[0] < 1e-4
+
+
+def test_kinks_with_empty_columns():
+    matrix = np.hstack([HARMAN8, 0 * HARMAN8])
+    assert rotate(matrix, "lp").value >= rotate(HARMAN8, "lp").value - 1e-9
+
+
 def test_a_stiff_penalty_inside_jit():
     with jax.enable_x64(True):
         result = jax.jit(lambda A: rotate(A, penalised, parameters={"weight": 1e8}))(STACK[0])
@@ -103,7 +125,7 @@ def test_a_squared_maximum_is_still_a_kink():
     "criterion", [lambda L: jnp.mean(jnp.abs(L) < 0.1), lambda L: jnp.sum(jnp.round(L) ** 2)]
 )
 def test_a_criterion_without_a_slope_is_refused(criterion):
-    with pytest.raises(ValueError, match="zero everywhere.*depends on the rotation"):
+    with pytest.raises(ValueError, match=r"zero everywhere.*depends on the rotation"):
         rotate(HOLZINGER9, criterion)
 
 

@@ -1,0 +1,52 @@
+"""Give the matrices on which the default solver failed to slower and surer means."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrot.engine import dispatch
+from jaxrot.engine.plan import Outcome
+from jaxrot.rotation.arrays import Labels
+from jaxrot.rotation.job import Job, Request, build_job
+from jaxrot.status import Status
+from jaxrot.trees import on_host
+
+
+def retry(
+    outcome: Outcome,
+    job: Job,
+    labels: Labels | None,
+    request: Request,
+    devices: tuple[Any, ...] | None,
+    progress: bool,
+) -> Outcome:
+    """Nothing is built or compiled unless some matrix needs it."""
+    attempts = _attempts(job, labels, request)
+    while (status := on_host(outcome.status)).any():
+        failed = status == Status.STALLED.value
+        if request.max_steps is None and not request.history and not job.plan.examined:
+            failed |= status == Status.MAX_STEPS.value
+        if not failed.any() or (attempt := next(attempts, None)) is None:
+            break
+        job, x64 = attempt
+        with jax.enable_x64(x64):
+            outcome = dispatch.rerun(*job[:3], devices, progress, outcome, failed)
+    return outcome
+
+
+def _attempts(job: Job, labels: Labels | None, request: Request) -> Iterator[tuple[Job, bool]]:
+    """A built-in's own solver in double precision, then the thorough one; each with its mode."""
+    matrix, double = job.batch.items.matrix, np.result_type(job.batch.dtype, np.float64)
+    if job.plan.wary:
+        with jax.enable_x64(True):
+            again = build_job(matrix, double, labels, request)
+        yield again, True
+    again, x64 = job._replace(plan=job.plan.thorough), jax.enable_x64.value
+    # A criterion may insist on single precision, as through the type of a loop's carry.
+    with suppress(TypeError), jax.enable_x64(True):
+        again, x64 = build_job(matrix, double, labels, request, thorough=True), True
+    if again.plan != job.plan:
+        yield again, x64
