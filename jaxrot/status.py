@@ -28,7 +28,7 @@ _MESSAGES = {
     Status.STALLED: (
         "the climb ended where no maximum could be confirmed; the criterion may jump, underflow "
         "(maximise its logarithm), have a wrong derivative rule (check_criterion tells), or hold a "
-        "penalty so heavy that rounding hides the rest"
+        "penalty so heavy, or a barrier so light, that rounding hides the rest"
     ),
     Status.COLLAPSED: (
         "the factors collapsed (their correlation matrix became singular), so there is no "

@@ -14,12 +14,13 @@ from jaxrot.analysis.simulation import simulate_loadings
 from jaxrot.engine import memory
 from jaxrot.engine.starts import random_starts
 from jaxrot.names import look_up
-from jaxrot.rotation import arrays
+from jaxrot.rotation import arrays, per_matrix
 from jaxrot.rotation.front import quietly, rotate
 from jaxrot.rotation.options import whole_number
 from jaxrot.rotation.result import Rotation
 from jaxrot.solvers import SOLVERS
 from jaxrot.solvers.loop import History
+from jaxrot.trees import is_key, take
 
 DEFAULT_SOLVERS = ("lbfgs", "barzilai-borwein", "gradient-projection", "optax-lbfgs")
 _CURVES = 12  # runs whose history is kept
@@ -70,6 +71,7 @@ def compare_solvers(
         seed: For the starts and for simulated matrices.
         **options: Passed to `rotate`, such as `oblique`, `normalize`, `tol` and `max_steps`.
     """
+    seed = whole_number(seed, "seed", 0)
     given = simulate_loadings(100, 25, 5, seed=seed) if loadings is None else loadings
     stack = np.asarray(arrays.loadings_array(given))
     arrays.require_finite(stack, "the loadings", arrays.labels_of(given))
@@ -86,14 +88,15 @@ def compare_solvers(
     starts[0] = np.eye(stack.shape[-1])
 
     # The starts go on a new leading axis, so that options given for each matrix still broadcast.
-    def repeated(value: Any) -> np.ndarray:
-        return np.broadcast_to(value, (n_starts, *np.shape(value)))
+    def repeated(value: Any) -> Any:
+        return (jax.numpy if is_key(value) else np).broadcast_to(value, (n_starts, *value.shape))
 
     own = options.pop("per_matrix", None) or {}
     options = arrays.matched_options({"criterion": criterion, **options}, arrays.labels_of(given))
     criterion = options.pop("criterion")
     starts = starts.reshape(n_starts, *[1] * len(batch), *starts.shape[1:])
-    own_repeated = {name: repeated(value) for name, value in own.items()}
+    own = {name: per_matrix.checked(name, own[name], batch, None, starts.dtype) for name in own}
+    own_repeated = jax.tree.map(repeated, own)
     climb = partial(
         rotate, repeated(stack), criterion, n_starts=1, per_matrix=own_repeated, **options
     )
@@ -174,7 +177,7 @@ def _histories(
     few = np.unravel_index(np.arange(min(result.status.size, _CURVES)), shape)
     stack, criterion = climb.args
     options = dict(climb.keywords)
-    options["per_matrix"] = {name: value[few] for name, value in options["per_matrix"].items()}
+    options["per_matrix"] = take(options["per_matrix"], few)
     if np.ndim(options.get("normalize", 0)) > 1:
         options["normalize"] = np.broadcast_to(options["normalize"], stack.shape[:-1])[few]
     options["max_steps"] = max(int(result.steps[few].max()), 1)

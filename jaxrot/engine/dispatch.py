@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
-from jaxrot.engine import accelerator, cpu, memory, placement
+from jaxrot.engine import accelerator, continuation, cpu, memory, placement
 from jaxrot.engine.batch import Batch, Collector
 from jaxrot.engine.plan import Outcome, Plan, Shared
 from jaxrot.engine.processors import cores
@@ -53,8 +54,12 @@ def rerun(
     progress: bool,
     outcome: Outcome,
     chosen: np.ndarray,
+    continued: bool = False,
 ) -> Outcome:
-    """Solve the `chosen` matrices of a batch again, and replace their part of its outcome."""
+    """Solve the `chosen` matrices of a batch again, and replace their part of its outcome.
+
+    `continued`: follow the maxima from where they stalled, instead of searching afresh.
+    """
     places, batch = np.flatnonzero(chosen), batch.on_host()
     devices = devices and tuple(
         each for each in devices if each.process_index == jax.process_index()
@@ -62,10 +67,15 @@ def rerun(
     fields = jax.tree.map(
         lambda leaf: leaf if isinstance(leaf, np.ndarray) else np.array(on_host(leaf)), outcome
     )
+    solve = partial(run, devices=devices, out=None, progress=progress)
     stride = max(_RERUN_NUMBERS // math.prod(batch.items.matrix.shape[-2:]), 1)
     for some in np.split(places, range(stride, len(places), stride)):
         part = Batch(batch.at(some), some.shape, batch.dtype)
-        again = run(plan, shared, part, devices, None, progress)
+        if continued:
+            old = jax.tree.map(partial(_rows, some, batch.shape), fields)
+            again = continuation.follow(solve, plan, shared, part, old)
+        else:
+            again = solve(plan, shared, part)
         for whole, new in zip(jax.tree.leaves(fields), jax.tree.leaves(again), strict=True):
             with np.errstate(over="ignore"):  # a value that only double precision can hold
                 whole.reshape(len(batch), *new.shape[1:])[some] = new
@@ -76,6 +86,10 @@ def rerun(
         return new if new.ndim else new[()]
 
     return jax.tree.map(like, outcome, fields)
+
+
+def _rows(places: np.ndarray, shape: tuple[int, ...], leaf: np.ndarray) -> np.ndarray:
+    return leaf.reshape(math.prod(shape), *leaf.shape[len(shape) :])[places]
 
 
 def _on_this_machine(

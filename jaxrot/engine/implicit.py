@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jaxrot.engine.finish import fit_sequel
 from jaxrot.engine.plan import Item, Outcome, Plan, Shared
 from jaxrot.engine.problem import Problem, objective, prepare
 from jaxrot.geometry import Point
-from jaxrot.geometry.algebra import generic, identity_like
+from jaxrot.geometry.algebra import generic, identity_like, inner
 from jaxrot.precision import precision
 from jaxrot.solvers import BFGS
 from jaxrot.solvers.hessian import Operator, hessian_at
@@ -70,19 +70,27 @@ def implicit_tangent(
 
     goal = posed(lax.stop_gradient(inputs))[2]
     may_kink = plan.examined or isinstance(plan.solver, BFGS)
-    curvature, slack, smooth = _survey(goal, lax.stop_gradient(point), may_kink)
-    holds = converged & smooth
+    survey = _survey(goal, lax.stop_gradient(point), may_kink)
+    solve = _solver(hessian, survey.curvature, survey.slack)
+    # What the solver cannot recover must be flat, and not merely too soft for the precision.
+    probe = geometry.tangent(jnp.asarray(generic(point.rotation)))
+    lost = lax.stop_gradient(probe - geometry.tangent(solve(hessian(probe))))
+    holds = converged & survey.smooth & ((jnp.max(jnp.abs(lost)) < 0.01) | survey.is_flat(lost))
     # Masked on the way in too, so that in reverse mode no NaN gets out to a shared input.
     tangents = jax.tree.map(lambda each: jnp.where(holds, each, 0), tangents)
     push = jax.jvp(lambda given: gradient(point, given), (inputs,), (tangents,))[1]
-    step = geometry.tangent(_solve(hessian, push, curvature, slack))
+    step = geometry.tangent(solve(push))
     return jax.jvp(fields, (point, inputs), (geometry.velocity(point, step), tangents))[1], holds
 
 
-def _survey(goal: Objective, point: Point, may_kink: bool) -> tuple[Array, Array, Array]:
-    """A positive estimate of the Hessian's diagonal; the share of it that is lost in rounding or
-    in the distance left to the optimum; and whether the criterion is smooth here.
-    """
+class _Survey(NamedTuple):
+    curvature: Array  # a positive estimate of the Hessian's diagonal
+    slack: Array  # the share of it that is lost in rounding, or in the distance left
+    smooth: Array
+    is_flat: Callable[[Array], Array]  # along a direction
+
+
+def _survey(goal: Objective, point: Point, may_kink: bool) -> _Survey:
     here, limits = goal.evaluate(point), precision(point.rotation.dtype)
     probe = goal.geometry.tangent(jnp.asarray(generic(point.rotation)))
     unit = jnp.where(here.size > limits.tiny, here.size, 1)
@@ -101,12 +109,18 @@ def _survey(goal: Objective, point: Point, may_kink: bool) -> tuple[Array, Array
         across = hessian.secant(short * probe) - hessian.secant(-short * probe)
         allowed = limits.epsilon**0.2 * short * scale + 64 * jnp.max(hessian.rounding)
         smooth &= jnp.max(jnp.abs(across - 2 * short * bent)) <= allowed
-    return curvature * unit, slack, smooth
+
+    def is_flat(direction: Array) -> Array:
+        faint = 1e3 * jnp.max(hessian.rounding) + jnp.minimum(8 * jnp.max(jnp.abs(gradient)), 0.01)
+        bend = inner(direction, hessian.product(direction))
+        return jnp.abs(bend) <= faint * inner(direction, direction)
+
+    return _Survey(curvature * unit, slack, smooth, is_flat)
 
 
-def _solve(hessian: Operator, push: Array, curvature: Array, slack: Array) -> Array:
-    """Apply the pseudo-inverse: along a flat direction the optimum is taken not to move."""
-    scale, limits = lax.rsqrt(curvature), precision(push.dtype)
+def _solver(hessian: Operator, curvature: Array, slack: Array) -> Operator:
+    """The pseudo-inverse: along a flat direction the optimum is taken not to move."""
+    scale, limits = lax.rsqrt(curvature), precision(curvature.dtype)
 
     def scaled(step: Array) -> Array:
         return scale * hessian(scale * step)
@@ -114,9 +128,9 @@ def _solve(hessian: Operator, push: Array, curvature: Array, slack: Array) -> Ar
     def flat(largest: Array) -> Array:
         return 8 * slack + 32 * limits.epsilon * jnp.maximum(largest, 1)
 
-    if len(push) <= _MOST_DENSE_COLUMNS:
-        units = jnp.eye(push.size, dtype=push.dtype).reshape(-1, *push.shape)
-        matrix = jax.vmap(scaled)(units).reshape(push.size, push.size)
+    if len(scale) <= _MOST_DENSE_COLUMNS:
+        units = jnp.eye(scale.size, dtype=scale.dtype).reshape(-1, *scale.shape)
+        matrix = jax.vmap(scaled)(units).reshape(scale.size, scale.size)
         values, vectors = jnp.linalg.eigh(jnp.nan_to_num(lax.stop_gradient(matrix)))
         inverses = jnp.where(jnp.abs(values) > flat(jnp.max(jnp.abs(values))), 1 / values, 0)
 
@@ -128,7 +142,7 @@ def _solve(hessian: Operator, push: Array, curvature: Array, slack: Array) -> Ar
 
     else:
         apply = scaled
-        damping = flat(jnp.max(jnp.abs(lax.stop_gradient(scaled(jnp.asarray(generic(push)))))))
+        damping = flat(jnp.max(jnp.abs(lax.stop_gradient(scaled(jnp.asarray(generic(scale)))))))
 
         def damped(right: Array) -> Array:
             return cg(lambda step: scaled(step) + damping * step, right, tol=limits.epsilon**0.4)[0]
@@ -142,7 +156,7 @@ def _solve(hessian: Operator, push: Array, curvature: Array, slack: Array) -> Ar
             0, 3, lambda _, step: step + roughly(right - matvec(step)), jnp.zeros_like(right)
         )
 
-    return scale * lax.custom_linear_solve(apply, scale * push, refined, refined)
+    return lambda push: scale * lax.custom_linear_solve(apply, scale * push, refined, refined)
 
 
 def _chain(*matrices: Any) -> Array:

@@ -80,7 +80,8 @@ def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
         return call(plan.criterion, shared.criterion, loadings, phi, problem.parameters)
 
     program = plan.criterion
-    traits = is_even(program), uses_phi(program), is_twice_differentiable(program)
+    varying_phi = uses_phi(program) and problem.start.phi is not None
+    traits = is_even(program), varying_phi, is_twice_differentiable(program)
     return Objective(criterion, problem.judged, plan.geometry, *traits, may_underflow(program))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrot.engine.plan import Optima, Outcome
 from jaxrot.rotation import report
-from jaxrot.rotation.arrays import Labels, labels_of, widened
+from jaxrot.rotation.arrays import Labels, is_traced, labels_of, widened
 from jaxrot.rotation.factors import Factors
 from jaxrot.solvers.loop import History
 from jaxrot.status import Status
@@ -90,6 +90,8 @@ class Rotation(Factors):
     @property
     def optima(self) -> list[Optimum]:
         """The distinct local optima of one matrix, best first. For a batch, index it first."""
+        if is_traced(self.status):
+            raise TypeError("inside jit, vmap or grad, read the optima from `found`")
         if np.ndim(self.status):
             raise ValueError("a batch has optima for each matrix: use result[index].optima")
         found: Any = self.found

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxrot.engine import dispatch
 from jaxrot.engine.plan import Outcome
+from jaxrot.engine.rounding_off import can_round_off
 from jaxrot.rotation.arrays import Labels
 from jaxrot.rotation.job import Job, Request, build_job
 from jaxrot.status import Status
@@ -25,16 +26,27 @@ def retry(
 ) -> Outcome:
     """Nothing is built or compiled unless some matrix needs it."""
     attempts = _attempts(job, labels, request)
-    while (status := on_host(outcome.status)).any():
-        failed = status == Status.STALLED.value
-        if request.max_steps is None and not request.history and not job.plan.examined:
-            failed |= status == Status.MAX_STEPS.value
+    unlimited = request.max_steps is None and not request.history
+    while on_host(outcome.status).any():
+        failed = _failed(outcome, unlimited and not job.plan.examined)
         if not failed.any() or (attempt := next(attempts, None)) is None:
             break
         job, x64 = attempt
         with jax.enable_x64(x64):
             outcome = dispatch.rerun(*job[:3], devices, progress, outcome, failed)
+
+    failed = _failed(outcome, unlimited)
+    if failed.any() and can_round_off(job.plan.criterion) and job.plan.sequel is None:
+        with jax.enable_x64(True):
+            double = np.result_type(job.batch.dtype, np.float64)
+            job = build_job(job.batch.items.matrix, double, labels, request, thorough=True)
+            outcome = dispatch.rerun(*job[:3], devices, progress, outcome, failed, continued=True)
     return outcome
+
+
+def _failed(outcome: Outcome, or_slow: bool) -> np.ndarray:
+    status = on_host(outcome.status)
+    return (status == Status.STALLED.value) | or_slow & (status == Status.MAX_STEPS.value)
 
 
 def _attempts(job: Job, labels: Labels | None, request: Request) -> Iterator[tuple[Job, bool]]:

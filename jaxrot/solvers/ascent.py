@@ -85,8 +85,9 @@ class Ascent:
         # Newton steps can lead down to a lesser maximum, and mean nothing at a kink.
         scale = jnp.where(verdict.scale > 0, verdict.scale, run.scale)
         judged = run._replace(scale=scale, evaluations=run.evaluations + verdict.evaluations)
-        lower = verdict.value < run.value - judged.margin(limits.distinct)
-        confirmed = verdict.confirmed & ~lower
+        confirmed = verdict.confirmed & (
+            verdict.value >= run.value - judged.margin(limits.distinct)
+        )
         judged = choose(
             confirmed, judged._replace(point=verdict.point, value=verdict.value), judged
         )

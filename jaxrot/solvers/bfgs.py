@@ -13,6 +13,7 @@ from jaxrot.solvers.base import Move, Proposal, Solver
 from jaxrot.solvers.kicks import Pace, Rest, hurry, watch
 from jaxrot.solvers.line_search import LineSearch
 
+
 _BARREN = 4  # units in the last place
 
 
@@ -66,7 +67,9 @@ class BFGS(Solver):
         direction = direction if frame is None else product(frame, direction)
 
         barren = memory.barren + (jnp.sum(guide**2) <= _BARREN * limits.epsilon * move.size)
-        spent = ~move.first & ((barren > 3 + 2 * len(move.step)) | move.stuck)
+        # On a curved ridge the last digits take many steps, each of which gains next to nothing.
+        patience = (3 + 2 * len(move.step)) * (1 + 5 * jnp.clip(memory.rest.kicks - 1, 0, 8))
+        spent = ~move.first & ((barren > patience) | move.stuck)
         rest, proposal = watch(memory.rest, move, spent, direction)
         pace, proposal = hurry(memory.pace, move, proposal)
         spent = jnp.asarray(proposal.kick)

@@ -17,7 +17,7 @@ from jaxrot.trees import choose
 
 _HARD_KICK, _FREEING_KICK = 0.1, 1e-3  # radians
 _FLAT = 0.005  # an equal value this far away shows a flat ridge, not a blurred peak
-_MOST_VAIN_KICKS = 8
+_MOST_VAIN_KICKS = 10
 
 
 class Rest(NamedTuple):
@@ -29,12 +29,13 @@ class Rest(NamedTuple):
     highest: Array
     kicks: Array
     vain_kicks: Array  # since the last that led higher and elsewhere
+    left: Array  # the kick took the climb away, and was not stopped by a wall
     stay: Array  # steps in a row that the climb has since spent beside it
 
     @classmethod
     def none(cls, tangent: Array) -> "Rest":
         unknown, count = jnp.array(jnp.nan, tangent.real.dtype), jnp.int32(0)
-        return cls(tangent, tangent, unknown, unknown, count, count, count)
+        return cls(tangent, tangent, unknown, unknown, count, count, jnp.array(False), count)
 
     def point(self, like: Point) -> Point:
         return Point(self.rotation, None if like.phi is None else self.phi)
@@ -43,31 +44,34 @@ class Rest(NamedTuple):
 def watch(rest: Rest, move: Move, spent: Array, step: Array) -> tuple[Rest, Proposal]:
     """Propose `step` or, if the rule is `spent`, a kick; and say when the climb is over."""
     # Only differences of rotations are cheap enough to take at every step.
-    beside = jnp.max(jnp.abs(move.point.rotation - rest.rotation)) <= move.allowed
-    rest = rest._replace(stay=jnp.where(beside & (rest.kicks > 0), rest.stay + 1, 0))
+    turn = jnp.max(jnp.abs(move.point.rotation - rest.rotation))
+    left = (rest.kicks > 0) & (rest.left | (turn > _gentle_kick(move) / 10))
+    rest = rest._replace(left=left, stay=jnp.where(left & (turn <= move.allowed), rest.stay + 1, 0))
     no = jnp.array(False)
     return lax.cond(
         spent | (rest.stay == 3 + 2 * len(step)),
-        lambda: _judge(rest, move, spent, step),
+        lambda: _judge(rest, move, spent, step, turn),
         lambda: (rest, Proposal(step, kick=no, at_kink=no, stalled=no)),
     )
 
 
-def _judge(rest: Rest, move: Move, spent: Array, step: Array) -> tuple[Rest, Proposal]:
+def _judge(rest: Rest, move: Move, spent: Array, step: Array, turn: Array) -> tuple[Rest, Proposal]:
     limits = precision(move.size.dtype)
     distance = move.separation(rest.point(move.point))
+    # Among weak factors, even a kick that is never undone moves the loadings very little.
+    undone = (turn <= _gentle_kick(move) / 20) | (distance <= limits.polished)
+    back = rest.left & undone & (distance <= move.allowed / 2)
+
     rounding = 64 * limits.epsilon * (move.size + jnp.abs(move.value))
     level = jnp.abs(move.value - rest.value) <= rounding
-    # Among weak factors, even a kick that is never undone moves the loadings very little.
-    undone = jnp.max(jnp.abs(move.point.rotation - rest.rotation)) <= limits.epsilon**0.25 / 20
-    back = (
-        (rest.kicks > 0) & (distance <= move.allowed / 2) & (undone | (distance <= limits.polished))
-    )
-    flat = spent & level & (distance >= _FLAT)
+    # A stiff penalty can blur values so much that a slope looks level.
+    telling = rounding <= 0.03 * distance**2 * jnp.abs(move.value)
+    telling |= (jnp.abs(move.value) <= rounding) & (limits.epsilon < 1e-10)
+    flat = spent & level & telling & (distance >= _FLAT)
     onwards = ~(move.value <= rest.highest + rounding) & (distance > 30 * move.allowed)
     vain_kicks = jnp.where(onwards, 0, rest.vain_kicks + spent)
 
-    size = jnp.where(level & (vain_kicks > 2), _HARD_KICK, limits.epsilon**0.25)
+    size = jnp.where(level & (vain_kicks > 4), _HARD_KICK, _gentle_kick(move))
     kick = _kick(move, size, rest.kicks)
     proposal = Proposal(
         jnp.where(spent, kick, step),
@@ -77,10 +81,15 @@ def _judge(rest: Rest, move: Move, spent: Array, step: Array) -> tuple[Rest, Pro
     )
     phi = rest.phi if move.point.phi is None else move.point.phi
     highest, zero = jnp.fmax(rest.highest, move.value), jnp.zeros_like(rest.stay)
-    here = Rest(move.point.rotation, phi, move.value, highest, rest.kicks + 1, vain_kicks, zero)
+    counts = rest.kicks + 1, vain_kicks
+    here = Rest(move.point.rotation, phi, move.value, highest, *counts, jnp.array(False), zero)
     # Of two places that agree, the higher is the answer.
     moves = jnp.where(back, move.value > rest.value, spent)
     return choose(moves, here, rest._replace(stay=zero)), proposal
+
+
+def _gentle_kick(move: Move) -> float:
+    return float(precision(move.size.dtype).epsilon ** 0.25)
 
 
 def _kick(move: Move, size: Array | float, number: Array) -> Array:

@@ -137,6 +137,20 @@ def test_single_precision_with_one_dominant_row():
     assert np.linalg.norm(tangent - expected) < 0.01 * np.linalg.norm(expected)
 
 
+def test_a_direction_too_soft_for_single_precision_gives_nan_not_zero():
+    def corner(matrix, weight):
+        def penalised(L):
+            return jnp.sum(L**4) - weight * (L[0, 0] - L[1, 1]) ** 2
+
+        return rotate(matrix, penalised, n_starts=1).loadings[2, 2]
+
+    matrix, slopes = simulate_loadings(4, 9, 3, seed=1)[0], jax.jit(jax.grad(corner))
+    direction = np.outer(np.eye(9)[4], np.eye(3)[0])
+    expected = difference(partial(corner, weight=1e4), matrix, direction, 1e-3)
+    assert_close(slopes(np.float32(matrix), np.float32(1e4))[4, 0], expected, 1e-3)
+    assert np.isnan(slopes(np.float32(matrix), np.float32(1e6))).all()
+
+
 def test_a_stiff_penalty_leaves_the_soft_directions_their_derivative():
     def function(matrix):
         def penalised(L):

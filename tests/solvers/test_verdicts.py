@@ -37,7 +37,7 @@ def test_a_stiff_penalty_does_not_hide_the_rest(dtype, weight, tolerance):
 @pytest.mark.parametrize(
     ("name", "stack"),
     [
-        ("quartimin", STACK[:8] * [1, 1, 0.3, 0.01, 0.001]),
+        ("quartimin", simulate_loadings(40, 20, 4)[:16] * [1, 0.3, 0.01, 0.001]),
         ("quartimin", STACK[:8] * np.where(np.arange(25) == 0, 1000, 1)[:, None]),
         ("geomin", STACK[:8] / 100),
     ],
@@ -113,6 +113,41 @@ def test_a_kink_is_found_however_it_is_written(magnitude):
     result = rotate(HOLZINGER9, lambda L: -jnp.sum(magnitude(L)))
     assert l1_distance(HOLZINGER9, result, False) < 1e-6
     assert distance(result.loadings, rotate(HOLZINGER9, "lp").loadings) < 1e-6
+
+
+def test_a_steep_curved_kink_is_followed():
+    """An exact penalty has the maximum of the constrained problem, as a heavy square nearly has."""
+
+    def exact(loadings):
+        return criteria.varimax(loadings) - 100 * jnp.abs(loadings[0, 0] - 0.4)
+
+    result = rotate(STACK[:2], exact, n_starts=1)
+    assert_close(result.loadings[:, 0, 0], 0.4, 1e-8)
+    for matrix, each in zip(STACK[:2], result, strict=True):
+        assert newton_judge(penalised, False)(matrix, each, 1e8)[0] < 1e-6
+        assert_close(each.value, exact(each.loadings), 1e-5)
+
+
+def test_a_barrier_is_never_crossed():
+    def barrier(loadings, phi):
+        return criteria.quartimin(loadings) + 1e-5 * jnp.sum(jnp.log(0.01 - (phi - np.eye(3)) ** 2))
+
+    stack = simulate_loadings(200, 12, 3, seed=7)[[12, 27, 120, 199]]
+    result = rotate(stack, barrier, oblique=True)
+    assert (np.abs(result.phi - np.eye(3)) < 0.1).all()
+    assert rotate(stack, barrier).converged.all()  # orthogonally, phi is a constant
+
+
+def test_single_precision_inside_jit_owns_up_to_a_penalty_too_heavy_for_it():
+    def climb(stack, weight, **options):
+        return rotate(stack, penalised, parameters={"weight": weight}, n_starts=1, **options)
+
+    stack = simulate_loadings(30, 12, 3)
+    single = jax.jit(climb)(stack.astype(np.float32), 1e7)
+    double = climb(stack, 1e7, init=np.asarray(single.rotation), sort=False)
+    gaps = np.abs(double.loadings - np.asarray(single.loadings)).max(axis=(1, 2))
+    assert (gaps > 1e-4).any()
+    assert not np.asarray(single.converged)[gaps > 1e-4].any()
 
 
 def test_a_squared_maximum_is_still_a_kink():

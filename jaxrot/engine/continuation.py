@@ -1,0 +1,66 @@
+"""Reach a maximum on a steep, curved kink, along which any climb can only crawl.
+
+The maxima of the criterion with its kinks rounded off are smooth, so Newton's method confirms
+each. They are followed as the rounding narrows, until they no longer move.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from jaxrot.engine.batch import Batch
+from jaxrot.engine.plan import Outcome, Plan, Shared
+from jaxrot.engine.rounding_off import rounded_off
+from jaxrot.status import Status
+
+_WIDTHS = 10.0 ** np.arange(-3, -12, -1)  # of the largest loading
+_NARROW = 1e-8  # only then does it count that a maximum has stopped moving
+_MOST_STEPS = 5000
+_VALUE_SLACK = 1e-5
+
+
+def follow(
+    run: Callable[[Plan, Shared, Batch], Outcome],
+    plan: Plan,
+    shared: Shared,
+    batch: Batch,
+    stalled: Outcome,
+) -> Outcome:
+    """For a flat batch in double precision. What cannot be improved comes back as it was."""
+    program, constants = rounded_off(plan.criterion, shared.criterion)
+    single = replace(plan, anchor=None, fallback=None, rescale=False, history_length=0, optima=0)
+    limits = np.array([shared.limits.tolerance / 10, _MOST_STEPS, 1, 1])
+    shared = shared._replace(starts=shared.starts[:1], packed_limits=limits, anchor=None)
+    smooth = replace(single, criterion=program, sort=False), shared._replace(criterion=constants)
+    size, items = np.abs(batch.items.matrix).max(axis=(1, 2)), batch.items
+
+    last, reached = stalled, np.zeros(len(batch), bool)
+    answers = stalled.rotation.astype(batch.dtype)
+    for width in _WIDTHS:
+        start = np.where(np.isfinite(last.rotation), last.rotation, answers)
+        own = items._replace(init=start, parameters=(*items.parameters, width * size))
+        before, last = last, run(*smooth, replace(batch, items=own))
+        moved = np.maximum(
+            np.abs(last.loadings - before.loadings).max(axis=(1, 2)) / size,
+            np.abs(last.phi - before.phi).max(axis=(1, 2)),
+        )
+        settled = (last.status == Status.CONVERGED) & (before.status == Status.CONVERGED)
+        settled &= ~reached & (moved <= 100 * shared.limits.tolerance) & (width <= _NARROW)
+        answers[settled], reached = last.rotation[settled], reached | settled
+        if reached.all():
+            break
+
+    # A start that is taken for the answer gets the criterion's own value, order and signs.
+    exact = replace(single, closed_form=True, examined=False)
+    end = run(exact, shared, replace(batch, items=items._replace(init=answers)))
+    # If the rounding was too wide for a kink to show, the true value tells.
+    reached &= end.value >= stalled.value - _VALUE_SLACK * np.abs(stalled.value)
+    ones = np.ones_like(stalled.hits)
+    end = end._replace(hits=ones, n_optima=stalled.n_optima + 1)
+    return stalled._replace(
+        **{
+            name: np.where(reached, getattr(end, name).T, getattr(stalled, name).T).T
+            for name in ("loadings", "rotation", "phi", "value", "status", "hits", "n_optima")
+        }
+    )
