@@ -56,8 +56,7 @@ def follow(
     end = run(exact, shared, replace(batch, items=items._replace(init=answers)))
     # If the rounding was too wide for a kink to show, the true value tells.
     reached &= end.value >= stalled.value - _VALUE_SLACK * np.abs(stalled.value)
-    ones = np.ones_like(stalled.hits)
-    end = end._replace(hits=ones, n_optima=stalled.n_optima + 1)
+    end = end._replace(hits=end.n_starts, n_optima=stalled.n_optima + 1)
     return stalled._replace(
         **{
             name: np.where(reached, getattr(end, name).T, getattr(stalled, name).T).T

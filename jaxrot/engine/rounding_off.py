@@ -71,7 +71,7 @@ def _evaluate(closed: ClosedJaxpr, inputs: list[Any], width: Array) -> list[Any]
 
     def read(atom: Any) -> Any:
         return (
-            (jnp.asarray(atom.val, atom.aval.dtype), None)
+            (jnp.asarray(atom.val, getattr(atom.aval, "dtype", None)), None)
             if isinstance(atom, Literal)
             else known[atom]
         )

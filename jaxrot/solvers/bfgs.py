@@ -13,7 +13,6 @@ from jaxrot.solvers.base import Move, Proposal, Solver
 from jaxrot.solvers.kicks import Pace, Rest, hurry, watch
 from jaxrot.solvers.line_search import LineSearch
 
-
 _BARREN = 4  # units in the last place
 
 

@@ -91,10 +91,9 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
         softest.curvature >= -inner(softest.direction, faint * softest.direction)
     )
     if limits.epsilon > 1e-10:
-        # In single precision, a heavy penalty's own rounding can hide every slope. It then makes
-        # up most of the gradient, as it does otherwise only at a perfect fit.
-        perfect = jnp.abs(here.value) <= 4 * len(gradient) * (distance + limits.epsilon) * unit
-        flat &= perfect | (jnp.max(jnp.abs(gradient)) < 0.01)
+        # In single precision a heavy penalty's own rounding can hide every slope. It shows in that
+        # the terms of the gradient do not cancel.
+        flat &= jnp.max(jnp.abs(gradient)) < 0.01
     confirmed = near & peaked & softest.solved & sharp | polished & flat
     blurred = newton.solved & softest.solved & ~sharp & (distance <= 30 * doubt)
 

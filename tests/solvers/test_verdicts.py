@@ -142,12 +142,13 @@ def test_single_precision_inside_jit_owns_up_to_a_penalty_too_heavy_for_it():
     def climb(stack, weight, **options):
         return rotate(stack, penalised, parameters={"weight": weight}, n_starts=1, **options)
 
-    stack = simulate_loadings(30, 12, 3)
-    single = jax.jit(climb)(stack.astype(np.float32), 1e7)
-    double = climb(stack, 1e7, init=np.asarray(single.rotation), sort=False)
-    gaps = np.abs(double.loadings - np.asarray(single.loadings)).max(axis=(1, 2))
-    assert (gaps > 1e-4).any()
-    assert not np.asarray(single.converged)[gaps > 1e-4].any()
+    stack, compiled = simulate_loadings(30, 12, 3), jax.jit(climb)
+    for weight in (1e9, 1e12):
+        single = compiled(stack.astype(np.float32), weight)
+        double = climb(stack, 1e8, init=np.asarray(single.rotation), sort=False)
+        gaps = np.abs(double.loadings - np.asarray(single.loadings)).max(axis=(1, 2))
+        assert (gaps > 1e-4).any()
+        assert not np.asarray(single.converged)[gaps > 1e-4].any()
 
 
 def test_a_squared_maximum_is_still_a_kink():
