@@ -7,10 +7,11 @@ each. They are followed as the rounding narrows, until they no longer move.
 from collections.abc import Callable
 from dataclasses import replace
 
+import jax
 import numpy as np
 
 from jaxrot.engine.batch import Batch
-from jaxrot.engine.plan import Outcome, Plan, Shared
+from jaxrot.engine.plan import Optima, Outcome, Plan, Shared
 from jaxrot.engine.rounding_off import rounded_off
 from jaxrot.status import Status
 
@@ -56,10 +57,13 @@ def follow(
     end = run(exact, shared, replace(batch, items=items._replace(init=answers)))
     # If the rounding was too wide for a kink to show, the true value tells.
     reached &= end.value >= stalled.value - _VALUE_SLACK * np.abs(stalled.value)
-    end = end._replace(hits=end.n_starts, n_optima=stalled.n_optima + 1)
-    return stalled._replace(
-        **{
-            name: np.where(reached, getattr(end, name).T, getattr(stalled, name).T).T
-            for name in ("loadings", "rotation", "phi", "value", "status", "hits", "n_optima")
-        }
-    )
+    better = stalled._replace(hits=end.n_starts, n_optima=stalled.n_optima + 1)
+    better = Outcome._make(end[:5] + better[5:])
+    if stalled.found is not None:
+        entry = Optima(end.rotation, end.value, better.hits)
+        better = better._replace(found=jax.tree.map(_in_front, entry, stalled.found))
+    return jax.tree.map(lambda new, old: np.where(reached, new.T, old.T).T, better, stalled)
+
+
+def _in_front(first: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.concatenate([first[:, None], others[:, :-1]], axis=1)

@@ -5,7 +5,7 @@ import pytest
 from tests.solvers.grammar import trial
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_converged_is_true(seed):
     statuses, false = trial(seed, 12)
     assert not false

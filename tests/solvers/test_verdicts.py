@@ -121,11 +121,11 @@ def test_a_steep_curved_kink_is_followed():
     def exact(loadings):
         return criteria.varimax(loadings) - 100 * jnp.abs(loadings[0, 0] - 0.4)
 
-    result = rotate(STACK[:2], exact, n_starts=1)
-    assert_close(result.loadings[:, 0, 0], 0.4, 1e-8)
-    for matrix, each in zip(STACK[:2], result, strict=True):
-        assert newton_judge(penalised, False)(matrix, each, 1e8)[0] < 1e-6
-        assert_close(each.value, exact(each.loadings), 1e-5)
+    result = rotate(STACK[0], exact, n_starts=2)
+    assert_close(result.loadings[0, 0], 0.4, 1e-8)
+    assert newton_judge(penalised, False)(STACK[0], result, 1e8)[0] < 1e-6
+    assert_close(result.value, exact(result.loadings), 1e-5)
+    assert_close(result.optima[0].loadings, result.loadings)
 
 
 def test_a_barrier_is_never_crossed():
