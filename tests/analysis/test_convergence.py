@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxrot import compare_solvers, plot, simulate_loadings
+from jaxrot import compare_solvers, criteria, plot, rotate, simulate_loadings
 from jaxrot.cli.main import run
-from tests.support import BOX26, CLUSTERS, HARMAN8_FILE, assert_close, turn
+from tests.support import BOX26, CLUSTERS, HARMAN8, HARMAN8_FILE, assert_close, turn
 
 
 def test_simulated_loadings_lie_on_principal_axes():
@@ -36,6 +36,15 @@ def test_solvers_are_compared_from_the_same_starts():
         1,
         1,
     ]
+
+
+def test_parameters_for_each_matrix_may_be_pytrees():
+    def criterion(loadings, settings):
+        return criteria.orthomax(loadings, settings["gamma"])
+
+    stack, own = np.stack([HARMAN8] * 2), {"settings": {"gamma": [0.0, 1.0]}}
+    runs = compare_solvers(stack, criterion, solvers=["lbfgs"], n_starts=1, per_matrix=own).runs
+    assert_close(runs.value, rotate(stack, "orthomax", per_matrix=own["settings"]).value)
 
 
 def test_the_angle_plot_marks_the_maximum():

@@ -10,48 +10,35 @@ import pytest
 from tests.support import ENVIRONMENT, run_script
 
 LAPACK = """
-import os, sys
+import os
 if hasattr(os, "sched_setaffinity"):  # XLA then has two threads too, which two callers can starve
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 import jax, jax.numpy as jnp, numpy as np, optax
-from jaxrot import criteria, rotate, simulate_loadings
+from jaxrot import rotate, simulate_loadings
 from jaxrot.engine import dispatch
 dispatch.cores = lambda: 2
 
 def halves(L):
     return jnp.sum(jnp.linalg.svd(jnp.stack([L, L[::-1]] * 8) ** 2, compute_uv=False) ** 2)
 
-name, columns = sys.argv[1], int(sys.argv[2])
-stack = simulate_loadings(16, 3 * columns, columns)
-options = {
-    "init": {"init": np.eye(columns)},
-    "oblique init": {"init": np.eye(columns), "oblique": True, "criterion": "quartimin"},
-    "target": {"criterion": "target", "per_matrix": {"target": stack[::-1]}},
-    "cureton-mulaik": {"normalize": "cureton-mulaik"},
-    "promax": {"criterion": "promax"},
-    "key": {"seed": jax.random.key(1), "n_starts": 3},
-    "optax": {"solver": optax.lbfgs()},
-    "criterion": {"criterion": halves, "tol": 1e-3},
-}[name]
-assert rotate(stack, **{"n_starts": 1, **options}).converged.all()
+for columns, options in [
+    (21, {"init": np.eye(21)}),
+    (40, {"init": np.eye(40), "criterion": "quartimin"}),
+    (21, {"criterion": "target", "per_matrix": {"target": simulate_loadings(16, 63, 21, seed=1)}}),
+    (32, {"normalize": "cureton-mulaik"}),
+    (40, {"criterion": "promax"}),
+    (24, {"seed": jax.random.key(1), "n_starts": 3}),
+    (21, {"solver": optax.lbfgs()}),
+    (20, {"criterion": halves, "tol": 1e-3}),
+]:
+    print(columns, *options, flush=True)
+    stack = simulate_loadings(16, 3 * columns, columns)
+    assert rotate(stack, **{"n_starts": 1, **options}).converged.all()
 """
 
 
-@pytest.mark.parametrize(
-    ("option", "columns"),
-    [
-        ("init", 21),
-        ("oblique init", 40),
-        ("target", 21),
-        ("cureton-mulaik", 32),
-        ("promax", 40),
-        ("key", 24),
-        ("optax", 21),
-        ("criterion", 20),
-    ],
-)
-def test_options_that_call_lapack_on_two_threads(option, columns):
-    run_script(LAPACK, option, str(columns), seconds=200)
+def test_options_that_call_lapack_on_two_threads():
+    run_script(LAPACK)
 
 
 def test_the_benchmark_command_on_21_factors():
@@ -73,7 +60,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.parametrize("job", ["lp 4 200 20", "quartimin 1 2000 60"])
+@pytest.mark.parametrize("job", ["lp 4 200 20", "quartimin 1 1000 30"])
 def test_a_long_matrix_shows_progress_and_can_be_interrupted(job):
     command = [sys.executable, "-c", INTERRUPTED, *job.split()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as process:

@@ -1,7 +1,5 @@
 """What JAX programs bring along: keys, pytrees, callbacks, strict settings and half precision."""
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -70,22 +68,18 @@ def test_callbacks_and_narrow_integers(quartimax):
     assert_close(rotate(HARMAN8, quartimax).loadings[0], (0.89876, 0.19482), 1e-5)
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        jax.disable_jit,
-        partial(jax.numpy_rank_promotion, "raise"),
-        partial(jax.numpy_dtype_promotion, "strict"),
-        partial(jax.debug_nans, True),
-    ],
-)
-def test_strict_settings(setting):
+def test_strict_settings():
     def corner(matrix):
         return rotate(matrix, n_starts=2).loadings[0, 0]
 
     single = jnp.asarray(HARMAN8, jnp.float32)
     expected = jax.jit(jax.grad(corner))(single)
-    with setting():
+    with (
+        jax.disable_jit(),
+        jax.numpy_rank_promotion("raise"),
+        jax.numpy_dtype_promotion("strict"),
+        jax.debug_nans(True),
+    ):
         assert_close(rotate(HARMAN8).loadings[0], HARMAN8_VARIMAX, 1e-4)
         assert_close(rotate(single).communalities, (HARMAN8**2).sum(1), 1e-5)
         assert_close(jax.jit(jax.grad(corner))(single), expected, 1e-4)
@@ -122,16 +116,12 @@ def in_a_branch(loadings):
     return criteria.orthomax(loadings, GAMMA)
 
 
-@pytest.mark.parametrize(
-    "criterion",
-    [
-        lambda L: jax.lax.scan(in_a_loop, 0, L[None])[1][0],
-        lambda L: jax.lax.cond(L[0, 0] < 9, in_a_branch, jnp.sum, L),
-        jax.checkpoint(in_a_branch),
-    ],
-    ids=["scan", "cond", "checkpoint"],
-)
-def test_a_global_inside_a_named_body_is_read_anew(criterion, monkeypatch):
+def test_a_global_inside_a_named_body_is_read_anew(monkeypatch):
+    def criterion(L):
+        looped = jax.lax.scan(in_a_loop, 0, L[None])[1][0]
+        branched = jax.lax.cond(L[0, 0] < 9, in_a_branch, jnp.sum, L)
+        return looped + branched + jax.checkpoint(in_a_branch)(L)
+
     assert_close(rotate(HARMAN8, criterion).loadings[0], (0.89876, 0.19482), 1e-5)
     monkeypatch.setitem(globals(), "GAMMA", 1.0)
     assert_close(rotate(HARMAN8, criterion).loadings[0], HARMAN8_VARIMAX, 1e-4)

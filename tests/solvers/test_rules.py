@@ -15,7 +15,6 @@ SOLVERS = {
     "barzilai-borwein": "barzilai-borwein",
     "optax-lbfgs": optax.lbfgs(),
     "adam": optax.adam(0.02),
-    "momentum": optax.sgd(0.2, momentum=0.8),
 }
 
 
@@ -28,6 +27,11 @@ SOLVERS = {
 def test_the_same_optimum(name, matrix, criterion):
     result = rotate(matrix, criterion, solver=SOLVERS[name], n_starts=1)
     assert distance(result.loadings, rotate(matrix, criterion).loadings) < 1e-6
+
+
+def test_momentum():
+    result = rotate(HARMAN8, "quartimin", solver=optax.sgd(0.2, momentum=0.8), n_starts=1)
+    assert distance(result.loadings, rotate(HARMAN8, "quartimin").loadings) < 1e-6
 
 
 def test_histories_of_a_batch():

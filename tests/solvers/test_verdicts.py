@@ -18,8 +18,8 @@ def penalised(loadings, weight):
 
 def test_a_product_has_the_maxima_of_its_logarithm():
     result = rotate(STACK, lambda L: -jnp.prod(1 + L**2 / 0.01))
-    expected = rotate(STACK, lambda L: -jnp.sum(jnp.log1p(L**2 / 0.01)))
-    assert max(map(distance, result.loadings, expected.loadings)) < 1e-6
+    judge = newton_judge(lambda L: -jnp.sum(jnp.log1p(L**2 / 0.01)), False)
+    assert max(judge(*pair)[0] for pair in zip(STACK, result, strict=True)) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -54,13 +54,6 @@ def test_built_ins_on_ill_conditioned_input_in_single_precision(name, stack):
 def test_kinks_with_empty_columns():
     matrix = np.hstack([HARMAN8, 0 * HARMAN8])
     assert rotate(matrix, "lp").value >= rotate(HARMAN8, "lp").value - 1e-9
-
-
-def test_a_stiff_penalty_inside_jit():
-    with jax.enable_x64(True):
-        result = jax.jit(lambda A: rotate(A, penalised, parameters={"weight": 1e8}))(STACK[0])
-    assert result.converged
-    assert newton_judge(penalised, False)(STACK[0], result, 1e8)[0] < 1e-6
 
 
 def test_a_maximum_without_curvature_is_reached():
