@@ -4,14 +4,14 @@ Each rule tends to its primitive as the width tends to zero. Sorting is left as 
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Var
 
 from jaxrot.engine.replay import replay
 from jaxrot.engine.staging import Constants, Program, primitives, trace
@@ -35,7 +35,9 @@ def _largest(sign: int, width: Array, values: Array, axes: Any, **_: Any) -> Arr
 _RULES: dict[str, Callable[..., Array]] = {
     "abs": _magnitude,
     "sign": lambda width, values: values / _magnitude(width, values),
-    "sqrt": lambda width, values, **_: jnp.sqrt(values + width**2),
+    "sqrt": lambda width, values: jnp.sqrt(values + width**2),
+    "pow": lambda width, base, power: jnp.where(base < 0, base, base + width**2) ** power,
+    "log": lambda width, values: jnp.log(values + width**2),  # as in a root written with exp
     "max": partial(_larger, 1),
     "min": partial(_larger, -1),
     "reduce_max": partial(_largest, 1),
@@ -45,7 +47,14 @@ _ROUNDED = frozenset({*_RULES, *_COMPARISONS})
 
 
 def can_round_off(program: Program) -> bool:
-    return not _ROUNDED.isdisjoint(program.primitives)
+    return not _ROUNDED.isdisjoint(program.primitives - {"log"})
+
+
+class _Value(NamedTuple):
+    array: Array
+    varies: bool = False  # with the rotation; a tie between constants must stay as it is
+    truth: Array | None = None  # of a comparison, from zero to one
+    unsigned: bool = False  # never negative, so that comparing it with zero is a guard, not a kink
 
 
 def rounded_off(program: Program, constants: Constants) -> tuple[Program, Constants]:
@@ -53,64 +62,76 @@ def rounded_off(program: Program, constants: Constants) -> tuple[Program, Consta
         return replay(program, constants, *(each.T for each in arguments))
 
     def smooth(*arguments: Array) -> Array:
-        inputs = [(each, None) for each in arguments[:-1]]
-        result: Array = _evaluate(jax.make_jaxpr(sharp)(*arguments[:-1]), inputs, arguments[-1])[0][
-            0
-        ]
-        return result
+        *given, width = arguments
+        inputs = [_Value(each, varies=place < 2) for place, each in enumerate(given)]
+        return _evaluate(jax.make_jaxpr(sharp)(*given), inputs, width)[0].array
 
     real = np.finfo(program.arguments[0].dtype).dtype
     return trace(smooth, [*program.arguments, jax.ShapeDtypeStruct((), real)])
 
 
-def _evaluate(closed: ClosedJaxpr, inputs: list[Any], width: Array) -> list[Any]:
-    """Values come paired with None or, if they are comparisons, with how true they are."""
+def _evaluate(closed: ClosedJaxpr, inputs: list[_Value], width: Array) -> list[_Value]:
     jaxpr = closed.jaxpr
     known = dict(zip(jaxpr.invars, inputs, strict=True))
-    known.update((name, (x, None)) for name, x in zip(jaxpr.constvars, closed.consts, strict=True))
+    known.update(zip(jaxpr.constvars, map(_Value, closed.consts), strict=True))
 
-    def read(atom: Any) -> Any:
+    def read(atom: Any) -> _Value:
         return (
-            (jnp.asarray(atom.val, getattr(atom.aval, "dtype", None)), None)
-            if isinstance(atom, Literal)
-            else known[atom]
+            known[atom] if isinstance(atom, Var) else _Value(jnp.array(atom.val, atom.aval.dtype))
         )
 
     for equation in jaxpr.eqns:
-        name, given = equation.primitive.name, list(map(read, equation.invars))
-        values = [value for value, _ in given]
+        primitive, given = equation.primitive, list(map(read, equation.invars))
+        name, varies = primitive.name, any(each.varies for each in given)
         if name in _NESTED and (_ROUNDED | {"select_n"}).intersection(primitives(equation)):
             results = _evaluate(equation.params[_NESTED[name]], given, width)
         else:
-            primitive = equation.primitive
-            exact = primitive.bind(*values, **primitive.get_bind_params(equation.params))
-            results = [(each, None) for each in (exact if primitive.multiple_results else [exact])]
-            if not primitive.multiple_results and values:
-                results = [_soften(name, equation.params, given, exact, width)]
+            settings = primitive.get_bind_params(equation.params)
+            exact = primitive.bind(*(each.array for each in given), **settings)
+            if primitive.multiple_results:
+                results = [_Value(each, varies) for each in exact]
+            else:
+                results = [
+                    _soften(name, settings, given, exact, width) if varies else _Value(exact)
+                ]
+            if _is_unsigned(equation, given):
+                results = [results[0]._replace(unsigned=True)]
         known.update(zip(equation.outvars, results, strict=True))
     return list(map(read, jaxpr.outvars))
 
 
-def _soften(name: str, settings: Any, given: list[Any], exact: Array, width: Array) -> Any:
-    values, truth = [value for value, _ in given], given[0][1]
+def _is_unsigned(equation: JaxprEqn, given: list[_Value]) -> bool:
+    name = equation.primitive.name
+    if name in ("add", "real", "reduce_sum", "transpose", "broadcast_in_dim"):
+        return all(each.unsigned for each in given)
+    if name == "mul":
+        return given[0].array is given[1].array or all(each.unsigned for each in given)
+    return name in ("abs", "square") or name == "integer_pow" and equation.params["y"] % 2 == 0
+
+
+def _soften(name: str, settings: Any, given: list[_Value], exact: Array, width: Array) -> _Value:
+    values, truth = [each.array for each in given], given[0].truth
     if name == "broadcast_in_dim" and truth is not None:
-        return exact, jax.lax.broadcast_in_dim(truth, exact.shape, settings["broadcast_dimensions"])
-    if not jnp.issubdtype(values[-1].dtype, jnp.inexact):
-        return exact, None
+        axes = settings["broadcast_dimensions"]
+        return _Value(exact, True, jax.lax.broadcast_in_dim(truth, exact.shape, axes))
+    chooses = name == "select_n" and truth is not None
+    if not (chooses or name in _ROUNDED) or not jnp.issubdtype(values[-1].dtype, jnp.inexact):
+        return _Value(exact, True)
+    if name.startswith("reduce_"):
+        return _Value(_RULES[name](width, *values, **settings).astype(exact.dtype), True)
+
     # Infinite bounds, and the branches that a guard avoids, must not reach the sums.
-    finite = jnp.all(jnp.isfinite(jnp.stack(jnp.broadcast_arrays(*values))), axis=0)
+    finite = reduce(jnp.logical_and, map(jnp.isfinite, values))
     safe = [jnp.where(finite, each, 1) for each in values]
     if name in _COMPARISONS:
         lead = _COMPARISONS[name] * (safe[0] - safe[1])
-        return exact, jnp.where(finite, (1 + lead / _magnitude(width, lead)) / 2, exact)
+        finite &= ~(given[0].unsigned & (values[1] == 0))
+        share = (1 + lead / _magnitude(width, lead)) / 2
+        return _Value(exact, True, jnp.where(finite, share, exact))
     if name == "select_n" and truth is not None:
-        soft = safe[1] + truth * (safe[2] - safe[1])
-    elif name.startswith("reduce_") and name in _RULES:
-        return _RULES[name](width, *values, **settings).astype(exact.dtype), None
-    elif name in _RULES:
-        soft = _RULES[name](width, *safe, **settings)
+        soft = (1 - truth) * safe[1] + truth * safe[2]
     else:
-        return exact, None
-    return jnp.where(
-        finite, soft, jax.lax.stop_gradient(exact) if name == "sqrt" else exact
-    ).astype(exact.dtype), None
+        soft = _RULES[name](width, *safe)
+    # These have an infinite slope at zero, which would spoil the other branch.
+    otherwise = values[0] if name in ("sqrt", "pow", "log") else exact
+    return _Value(jnp.where(finite, soft, otherwise).astype(exact.dtype), True)

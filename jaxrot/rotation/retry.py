@@ -36,11 +36,10 @@ def retry(
             outcome = dispatch.rerun(*job[:3], devices, progress, outcome, failed)
 
     failed = _failed(outcome, unlimited)
-    if failed.any() and can_round_off(job.plan.criterion) and job.plan.sequel is None:
+    kinked = failed.any() and can_round_off(job.plan.criterion) and job.plan.sequel is None
+    if kinked and (job_in_double := _in_double(job, labels, request, thorough=True)):
         with jax.enable_x64(True):
-            double = np.result_type(job.batch.dtype, np.float64)
-            job = build_job(job.batch.items.matrix, double, labels, request, thorough=True)
-            outcome = dispatch.rerun(*job[:3], devices, progress, outcome, failed, continued=True)
+            outcome = dispatch.rerun(*job_in_double[:3], devices, progress, outcome, failed, True)
     return outcome
 
 
@@ -51,14 +50,17 @@ def _failed(outcome: Outcome, or_slow: bool) -> np.ndarray:
 
 def _attempts(job: Job, labels: Labels | None, request: Request) -> Iterator[tuple[Job, bool]]:
     """A built-in's own solver in double precision, then the thorough one; each with its mode."""
-    matrix, double = job.batch.items.matrix, np.result_type(job.batch.dtype, np.float64)
-    if job.plan.wary:
-        with jax.enable_x64(True):
-            again = build_job(matrix, double, labels, request)
+    if job.plan.wary and (again := _in_double(job, labels, request, thorough=False)):
         yield again, True
-    again, x64 = job._replace(plan=job.plan.thorough), jax.enable_x64.value
-    # A criterion may insist on single precision, as through the type of a loop's carry.
-    with suppress(TypeError), jax.enable_x64(True):
-        again, x64 = build_job(matrix, double, labels, request, thorough=True), True
+    double = _in_double(job, labels, request, thorough=True)
+    again = double or job._replace(plan=job.plan.thorough)
     if again.plan != job.plan:
-        yield again, x64
+        yield again, double is not None or jax.enable_x64.value
+
+
+def _in_double(job: Job, labels: Labels | None, request: Request, thorough: bool) -> Job | None:
+    """A criterion may insist on single precision, as through the type of a loop's carry."""
+    double = np.result_type(job.batch.dtype, np.float64)
+    with suppress(TypeError), jax.enable_x64(True):
+        return build_job(job.batch.items.matrix, double, labels, request, thorough)
+    return None
