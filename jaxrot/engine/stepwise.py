@@ -19,7 +19,7 @@ from jaxrot.engine.problem import Problem, prepare
 from jaxrot.engine.threads import give_up_if_unwanted, in_threads
 from jaxrot.solvers.ascent import Stage
 from jaxrot.solvers.loop import RUNNING, Run
-from jaxrot.trees import take
+from jaxrot.trees import choose, take
 
 
 def run(
@@ -62,26 +62,23 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: _Prog
     """The result is that of starts made in turn."""
     starts = range(int(shared.limits.most_starts))
     shared = jax.device_put(shared, jax.local_devices(backend="cpu")[0])
-    problem, tally = compiled(_prepare, plan, shared, item)(shared, item)
+    problem, tally, blank = compiled(_prepare, plan, shared, item)(shared, item)
     # Side by side, what is known when a start ends would depend on timing.
     zero, unknown = np.int32(0), tally.best
-    begin = compiled(_begin, plan, shared, problem, zero)
-    blank = begin(shared, problem, zero)
     proceed = compiled(_proceed, plan, shared, problem, zero, blank, zero, unknown)
     record = compiled(_record, plan, shared, tally, unknown)
     stride = max(effort.PAUSE_MICROSECONDS / effort.evaluation_microseconds(plan), 1)
 
     def attempt(index: int) -> Run:
         nonlocal stride
-        given, spent = (shared, problem, np.int32(index)), 0
-        stage = begin(*given)
+        given, stage, spent = (shared, problem, np.int32(index)), blank, 0
         while True:
             give_up_if_unwanted()
             began, fuel = time.perf_counter(), np.int32(min(spent + stride, search.ENDLESS))
             stage, run = proceed(*given, stage, fuel, tally.best if threads == 1 else unknown)
             before, spent = spent, int(run.evaluations)
             progress.add(spent - before)
-            if run.status != RUNNING:
+            if int(run.status) != RUNNING:
                 return run
             # Pausing changes no result, so here the clock may correct the estimate.
             pace = (spent - before) / (time.perf_counter() - began)
@@ -97,14 +94,12 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: _Prog
     return compiled(_finish, plan, shared, problem, tally)(shared, problem, tally)
 
 
-def _prepare(plan: Plan, fuse: Fuse, shared: Shared, item: Item) -> tuple[Problem, search.Tally]:
+def _prepare(
+    plan: Plan, fuse: Fuse, shared: Shared, item: Item
+) -> tuple[Problem, search.Tally, Stage]:
     problem = prepare(plan, shared, take(item, 0))
-    return problem, search.blank_tally(plan, shared, problem)
-
-
-def _begin(plan: Plan, fuse: Fuse, shared: Shared, problem: Problem, index: Array) -> Stage:
-    start = search.start_point(plan, shared, problem, index)
-    return search.ascent(plan, shared, problem).begin(start)
+    blank = search.ascent(plan, shared, problem).begin(problem.start)
+    return problem, search.blank_tally(plan, shared, problem), blank
 
 
 def _proceed(plan: Plan, fuse: Fuse, *arguments: Any) -> tuple[Stage, Run]:
@@ -112,7 +107,9 @@ def _proceed(plan: Plan, fuse: Fuse, *arguments: Any) -> tuple[Stage, Run]:
         shared: Shared, problem: Problem, index: Array, stage: Stage, fuel: Array, best: Run
     ) -> tuple[Stage, Run]:
         ascent = search.ascent(plan, shared, problem, best)
-        stage = ascent.proceed(stage, search.start_point(plan, shared, problem, index), fuel)
+        start = search.start_point(plan, shared, problem, index)
+        stage = choose(stage.state.run.evaluations == 0, ascent.begin(start), stage)
+        stage = ascent.proceed(stage, start, fuel)
         return stage, ascent.end(stage)
 
     return fuse(part, *arguments)
