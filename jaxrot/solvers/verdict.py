@@ -90,11 +90,14 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     flat = ~softest.inside & (
         softest.curvature >= -inner(softest.direction, faint * softest.direction)
     )
+    # Terms that do not cancel are rounding, which a real step dwarfs, or else the push of a wall.
+    steepest = jnp.max(jnp.abs(gradient))
+    flat &= (steepest < 0.01) | (jnp.max(jnp.abs(beyond)) > 100 * steepest)
     blurred = newton.solved & softest.solved & ~sharp & (distance <= 30 * doubt)
     if limits.epsilon > 1e-10:
         # In single precision a heavy penalty's own rounding can hide every slope. The terms of the
         # gradient then do not cancel, and the valley is so narrow that it passes for a kink.
-        flat &= jnp.max(jnp.abs(gradient)) < 0.01
+        flat &= steepest < 0.01
         stiffest = jnp.maximum(newton.curvature, softest.curvature)
         blurred |= last.verdict.blurred | (stiffest > 1 / limits.epsilon)
     confirmed = near & peaked & softest.solved & sharp | polished & flat

@@ -1,5 +1,7 @@
 """Criteria that fool an estimate of the distance left: stiff, vast in range, or kinked."""
 
+import warnings
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -125,9 +127,13 @@ def test_a_barrier_is_never_crossed():
     def barrier(loadings, phi):
         return criteria.quartimin(loadings) + 1e-5 * jnp.sum(jnp.log(0.01 - (phi - np.eye(3)) ** 2))
 
-    stack = simulate_loadings(200, 12, 3, seed=7)[[12, 27, 120, 199]]
+    stack = simulate_loadings(200, 12, 3, seed=7)[[12, 27, 120, 193, 199]]
     result = rotate(stack, barrier, oblique=True)
     assert (np.abs(result.phi - np.eye(3)) < 0.1).all()
+    with warnings.catch_warnings(action="ignore", category=RotationWarning):
+        single = rotate(stack, barrier, oblique=True, n_starts=1)
+    # The barrier's slope is 1e-5 over the gap, so no maximum lies against the wall.
+    assert (np.abs(single.phi - np.eye(3))[single.converged] < 0.1 - 1e-8).all()
     assert rotate(stack, barrier).converged.all()  # orthogonally, phi is a constant
 
 
