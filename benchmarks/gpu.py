@@ -9,9 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
-from contextlib import nullcontext
 from functools import partial
-from unittest.mock import patch
 
 from harness import HERE, duration, print_machine, print_row, timed
 
@@ -23,7 +21,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxrot
-from jaxrot.engine import placement
 
 WORKLOADS = [
     (1_000_000, 25, 5, "varimax"),
@@ -69,9 +66,8 @@ def measure(stack, criterion, device, tiny):
         jax.device_put(stack, device),
         max(int(SAMPLED_WORK / (rows * columns**2)), 1),
     )
-    # Without a GPU, the same strategy runs on the CPU, so that this script is known to work.
-    with patch.object(placement, "vectorised", lambda devices: True) if tiny else nullcontext():
-        result, first, ours = seconds_each(partial(rotate, device=device), resident)
+    # Without a GPU, the same back end runs on the CPU, so that this script is known to work.
+    result, first, ours = seconds_each(partial(rotate, device=device, backend="lanes"), resident)
     expected, _, on_cpu = seconds_each(partial(rotate, device="cpu"), stack[:sample])
     gaps = np.abs(np.asarray(result.loadings[:sample]) - expected.loadings).max(axis=(1, 2))
     obvious = (
@@ -109,7 +105,7 @@ def main():
             "-q",
             "-m",
             "gpu",
-            "tests/engine/test_accelerator.py",
+            "tests/backends/test_lanes.py",
         ]
         status = subprocess.run(command, cwd=HERE.parent).returncode
 

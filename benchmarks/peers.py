@@ -17,7 +17,7 @@ from peer import read_stack, written_by_a_user
 from scipy.optimize import linear_sum_assignment
 
 from jaxrot import rotate, simulate_loadings
-from jaxrot.files.read import Reader
+from jaxrot.cli.files.read import Reader
 
 THREE = ("varimax", "quartimin", "geomin")
 # count, rows, columns, ratio of factor variances, matrices for the peers, criteria

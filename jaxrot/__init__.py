@@ -3,29 +3,57 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jaxrot import forks as _forks  # noqa: F401 (it must be watching before any fork)
+from jaxrot import moved as _moved  # noqa: F401
+from jaxrot.runtime import forks as _forks  # noqa: F401 (it must be watching before any fork)
 from jaxrot.status import FitWarning, RotationWarning, Status
 
-if TYPE_CHECKING:
-    from jaxrot import criteria, solvers
-    from jaxrot import plot as plot
-    from jaxrot.analysis.alignment import align
-    from jaxrot.analysis.common_factors import factor_analysis
-    from jaxrot.analysis.components import pca
-    from jaxrot.analysis.convergence import compare_solvers
-    from jaxrot.analysis.parallel import parallel_analysis
-    from jaxrot.analysis.similarity import congruence
-    from jaxrot.analysis.simulation import simulate_loadings
-    from jaxrot.rotation.check import check_criterion
-    from jaxrot.rotation.front import rotate
-    from jaxrot.rotation.result import Rotation
-
 __version__ = "0.1.0"
+
+# JAX takes most of a second to import, which `jaxrot --help` should not wait for.
+_MODULES = ("backends", "criteria", "geometry", "plot", "sklearn", "solvers")
+_EXPORTS = {
+    "analysis.alignment": ["Alignment", "align", "congruence"],
+    "analysis.components": ["Components", "pca"],
+    "analysis.correlations.moments": ["Sample"],
+    "analysis.factors.goodness": ["Fit"],
+    "analysis.factors.model": ["FactorAnalysis", "factor_analysis"],
+    "analysis.factors.parallel": ["Scree", "parallel_analysis"],
+    "analysis.group_result": ["Group", "GroupRotation"],
+    "analysis.groups": ["rotate_groups"],
+    "analysis.uncertainty": ["Estimates", "Uncertainty"],
+    "benchmark.comparison": ["Comparison", "compare_solvers"],
+    "benchmark.simulation": ["simulate_loadings"],
+    "criteria.catalogue": ["traits"],
+    "rotation.check": ["CriterionReport", "check_criterion"],
+    "rotation.front": ["rotate"],
+    "rotation.options": ["Options"],
+    "rotation.result": ["Method", "Optimum", "Rotation"],
+    "search.plan": ["Optima"],
+    "solvers.diagnostics": ["History"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [
+    "Alignment",
+    "Comparison",
+    "Components",
+    "CriterionReport",
+    "Estimates",
+    "FactorAnalysis",
+    "Fit",
     "FitWarning",
+    "Group",
+    "GroupRotation",
+    "History",
+    "Method",
+    "Optima",
+    "Optimum",
+    "Options",
     "Rotation",
     "RotationWarning",
+    "Sample",
+    "Scree",
     "Status",
+    "Uncertainty",
     "align",
     "check_criterion",
     "compare_solvers",
@@ -35,26 +63,36 @@ __all__ = [
     "parallel_analysis",
     "pca",
     "rotate",
+    "rotate_groups",
     "simulate_loadings",
     "solvers",
+    "traits",
 ]
 
-# JAX takes most of a second to import, which `jaxrot --help` should not wait for.
-_MODULES = ("criteria", "plot", "sklearn", "solvers")
-_HOMES = {
-    "align": "analysis.alignment",
-    "congruence": "analysis.similarity",
-    "factor_analysis": "analysis.common_factors",
-    "pca": "analysis.components",
-    "parallel_analysis": "analysis.parallel",
-    "Rotation": "rotation.result",
-    "check_criterion": "rotation.check",
-    "compare_solvers": "analysis.convergence",
-    "rotate": "rotation.front",
-    "simulate_loadings": "analysis.simulation",
-}
-
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from jaxrot import backends as backends
+    from jaxrot import criteria, solvers
+    from jaxrot import geometry as geometry
+    from jaxrot import plot as plot
+    from jaxrot.analysis.alignment import Alignment, align, congruence
+    from jaxrot.analysis.components import Components, pca
+    from jaxrot.analysis.correlations.moments import Sample
+    from jaxrot.analysis.factors.goodness import Fit
+    from jaxrot.analysis.factors.model import FactorAnalysis, factor_analysis
+    from jaxrot.analysis.factors.parallel import Scree, parallel_analysis
+    from jaxrot.analysis.group_result import Group, GroupRotation
+    from jaxrot.analysis.groups import rotate_groups
+    from jaxrot.analysis.uncertainty import Estimates, Uncertainty
+    from jaxrot.benchmark.comparison import Comparison, compare_solvers
+    from jaxrot.benchmark.simulation import simulate_loadings
+    from jaxrot.criteria.catalogue import traits
+    from jaxrot.rotation.check import CriterionReport, check_criterion
+    from jaxrot.rotation.front import rotate
+    from jaxrot.rotation.options import Options
+    from jaxrot.rotation.result import Method, Optimum, Rotation
+    from jaxrot.search.plan import Optima
+    from jaxrot.solvers.diagnostics import History
+else:
 
     def __getattr__(name: str) -> Any:
         if name in _MODULES:

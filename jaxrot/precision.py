@@ -18,6 +18,10 @@ class Precision(NamedTuple):
     tie: float  # variances this close are ordered by where the column's weight lies
 
     @property
+    def single(self) -> bool:
+        return self is _SINGLE
+
+    @property
     def better(self) -> float:
         """A later start must be this much higher to replace an earlier one."""
         return 256 * self.epsilon

@@ -15,16 +15,22 @@ except ImportError as error:
         "the estimators need scikit-learn 1.6 or later: pip install scikit-learn"
     ) from error
 
-from jaxrot.analysis.common_factors import fit_factors, warn_of_heywood_cases
 from jaxrot.analysis.components import pca
+from jaxrot.analysis.factors.model import fit_factors, warn_of_heywood_cases
+from jaxrot.analysis.factors.parallel import above_average, parallel_analysis
 from jaxrot.analysis.fitted import checked
-from jaxrot.analysis.parallel import above_average, parallel_analysis
+from jaxrot.annotations import TableLike
+from jaxrot.criteria.catalogue import Criterion
+from jaxrot.rotation.options import Options
+from jaxrot.runtime import threads
 
 __all__ = ["RotatedFactorAnalysis", "RotatedPCA"]
 
 
 class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """After `fit`, `result_` is the whole analysis and `components_` its loadings, transposed."""
+
+    n_jobs: int | None = None  # also for estimators that were saved without it
 
     def fit(self, X: Any, y: Any = None) -> Self:
         data = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
@@ -35,11 +41,11 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             rule = parallel_analysis if getattr(self, "standardize", True) else above_average
             count = max(rule(data).n_factors, 1)
         options = {
-            "oblique": self.oblique,
-            "normalize": self.normalize,
-            **(self.rotation_options or {}),
+            name: getattr(self, name) for name in Options.__annotations__ if hasattr(self, name)
         }
-        self.result_, self._weights = self._analyse(data, count, options)
+        options |= self.rotation_options or {}
+        with threads.limited(options["n_jobs"]):
+            self.result_, self._weights = self._analyse(data, count, options)
         self.components_ = np.asarray(self.result_.loadings).T
         self.mean_, self.scale_, self.phi_, self.explained_variance_ = (
             np.asarray(getattr(self.result_, name)) for name in ("mean", "scale", "phi", "variance")
@@ -87,17 +93,19 @@ class RotatedPCA(_Rotated):
         self,
         n_components: int | None = None,
         *,
-        rotation: Any = "varimax",
+        rotation: str | Criterion | None = "varimax",
         on: str = "loadings",
         standardize: bool = False,
         subset: Any = None,
-        oblique: bool | None = None,
-        normalize: Any = None,
-        rotation_options: dict[str, Any] | None = None,
+        oblique: bool | TableLike | None = None,
+        normalize: bool | str | TableLike | None = None,
+        rotation_options: Options | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_components, self.rotation, self.on = n_components, rotation, on
         self.standardize, self.subset = standardize, subset
         self.oblique, self.normalize, self.rotation_options = oblique, normalize, rotation_options
+        self.n_jobs = n_jobs
 
     def _analyse(
         self, data: np.ndarray, count: int, options: dict[str, Any]
@@ -127,11 +135,12 @@ class RotatedFactorAnalysis(_Rotated):
         n_components: int | None = None,
         *,
         method: str = "ml",
-        rotation: Any = "varimax",
+        rotation: str | Criterion | None = "varimax",
         scores: str = "regression",
-        oblique: bool | None = None,
-        normalize: Any = None,
-        rotation_options: dict[str, Any] | None = None,
+        oblique: bool | TableLike | None = None,
+        normalize: bool | str | TableLike | None = None,
+        rotation_options: Options | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_components, self.method, self.rotation, self.scores = (
             n_components,
@@ -140,6 +149,7 @@ class RotatedFactorAnalysis(_Rotated):
             scores,
         )
         self.oblique, self.normalize, self.rotation_options = oblique, normalize, rotation_options
+        self.n_jobs = n_jobs
 
     def _analyse(
         self, data: np.ndarray, count: int, options: dict[str, Any]

@@ -1,10 +1,15 @@
 """How the rotation of one matrix ended."""
 
 from enum import IntEnum
+from typing import Any
 
 
 class Status(IntEnum):
-    """The codes in `Rotation.status`. Only `CONVERGED` vouches for a result."""
+    """The codes in `Rotation.status`. Only `CONVERGED` vouches for a result.
+
+    They rise with the gravity of the failure, so the worse of two is the larger. Up to `STALLED`
+    the value can be compared with other runs'; from `NOT_FINITE` on, the result is NaN.
+    """
 
     CONVERGED = 0
     MAX_STEPS = 1
@@ -45,6 +50,11 @@ _MESSAGES = {
         "or, in an analysis, the data are constant or singular"
     ),
 }
+
+
+def has_no_result(status: Any) -> Any:
+    """For a code, or an array of them."""
+    return status >= Status.NOT_FINITE.value
 
 
 def advice(status: Status, named_solver: bool, single_precision: bool) -> str:

@@ -1,5 +1,6 @@
 """Array operations on whole pytrees."""
 
+import math
 from typing import Any, TypeVar
 
 import jax
@@ -29,6 +30,21 @@ def put(stack: Tree, index: Any, item: Tree) -> Tree:
 def zeros(item: Tree, *leading: int) -> Tree:
     """Zeros shaped like `item` (arrays or their descriptions), with extra leading axes."""
     return jax.tree.map(lambda leaf: jnp.zeros((*leading, *leaf.shape), leaf.dtype), item)
+
+
+def merged(stack: Tree, shape: tuple[int, ...]) -> Tree:
+    """With the leading axes `shape` as one."""
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(math.prod(shape), *leaf.shape[len(shape) :]), stack
+    )
+
+
+def unmerged(stack: Tree, shape: tuple[int, ...]) -> Tree:
+    return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), stack)
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def is_key(value: Any) -> bool:

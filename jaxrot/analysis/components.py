@@ -1,22 +1,28 @@
 """Principal components, rotated in either of Park's two ways."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import scipy.linalg
 
-from jaxrot.analysis import moments
+from jaxrot.analysis.correlations import matrices, moments
+from jaxrot.analysis.correlations.moments import Centred
 from jaxrot.analysis.fitted import Fitted, checked, rotate_columns, rotation_options, with_signs
-from jaxrot.analysis.moments import Centred, frame
 from jaxrot.analysis.repeating import Refit
+from jaxrot.annotations import HostTable, Numbers, TableLike
+from jaxrot.criteria.catalogue import Criterion
+from jaxrot.labels import counting_axis, factor_axis, labelled, labelled_like, labels_of
 from jaxrot.names import look_up
 from jaxrot.rotation import report
+from jaxrot.rotation.arguments import whole_number
 from jaxrot.rotation.check import ignores_order
-from jaxrot.rotation.options import whole_number
+from jaxrot.rotation.options import Options
+from jaxrot.runtime import threads
 from jaxrot.status import Status
+from jaxrot.tuning import MOST_WHOLE_SPECTRUM
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,24 +37,26 @@ class Components(Fitted):
         groups: The columns that were rotated together.
     """
 
-    eigenvalues: Any
-    total_variance: Any
-    score_covariance: Any
+    eigenvalues: np.ndarray
+    total_variance: Numbers
+    score_covariance: HostTable
     on: str
     groups: tuple[tuple[int, ...], ...]
     standardized: bool
 
     @property
-    def structure(self) -> Any:
+    def structure(self) -> HostTable:
         """The covariances of variables and scores."""
-        return self.loadings @ self.score_covariance
+        return self._times(self.score_covariance)
 
     @property
-    def variance_ratio(self) -> Any:
+    def variance_ratio(self) -> HostTable:
         """Each component's share of the total variance."""
-        return self.variance / np.expand_dims(self.total_variance, -1)
+        return labelled_like(
+            np.asarray(self.variance) / np.expand_dims(self.total_variance, -1), self.variance
+        )
 
-    def scores(self, data: Any) -> Any:
+    def scores(self, data: TableLike) -> HostTable:
         """For the fitted or for new rows; NaN for a row with a missing value."""
         return self._project(data, self.score_weights)
 
@@ -60,15 +68,15 @@ class Components(Fitted):
             dual = unrotated.conj() / (np.abs(unrotated) ** 2).sum(axis=-2, keepdims=True)
             return dual @ np.linalg.inv(self.rotation).mT
 
-    def reconstruct(self, scores: Any) -> Any:
+    def reconstruct(self, scores: TableLike) -> HostTable:
         """The data, in its own units, that these scores stand for."""
         values = moments.in_variable_order(
-            scores, getattr(self.loadings, "columns", None), self.loadings.shape[-1]
+            scores, labels_of(self.loadings).columns, self.loadings.shape[-1]
         )
         scale, mean = (np.asarray(each)[..., None, :] for each in (self.scale, self.mean))
         restored = values @ np.asarray(self.loadings).mT * scale + mean
-        variables = range(restored.shape[-1]) if self.variables is None else self.variables
-        return frame(restored, moments.row_labels(scores), variables)
+        rows, variables = labels_of(scores).rows, labels_of(self.loadings).rows
+        return labelled(restored, rows, variables or counting_axis(rows, restored.shape[-1]))
 
     def blocks(self) -> Iterator[Any]:
         source = "correlations" if self.standardized else "covariances"
@@ -78,15 +86,15 @@ class Components(Fitted):
 
 
 def pca(
-    data: Any,
+    data: TableLike,
     n_components: int,
     *,
     standardize: bool = False,
-    rotation: Any = None,
+    rotation: str | Criterion | None = None,
     on: str = "loadings",
-    subset: Any = None,
+    subset: str | slice | Iterable[int] | Iterable[Iterable[int]] | None = None,
     missing: str = "pairwise",
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Components:
     """Find principal components, and rotate them if asked.
 
@@ -106,6 +114,21 @@ def pca(
     >>> pca(data, 2, rotation="varimax").scores(data).shape
     (50, 2)
     """
+    with threads.limited(options.get("n_jobs")):
+        fit = _fit(data, n_components, standardize, rotation, on, subset, missing, {**options})
+    return checked(fit)
+
+
+def _fit(
+    data: Any,
+    n_components: int,
+    standardize: bool,
+    rotation: Any,
+    on: str,
+    subset: Any,
+    missing: str,
+    options: dict[str, Any],
+) -> Components:
     count = whole_number(n_components, "n_components", 1)
     on = look_up("choice for on", on, {"loadings": "loadings", "directions": "directions"})
     centred = moments.centre(data, missing)
@@ -122,9 +145,10 @@ def pca(
     status, rotations = np.where(valid, Status.CONVERGED, Status.INVALID_INPUT), []
     variances = eigenvalues if on == "directions" else np.ones_like(eigenvalues)
     for group in map(list, groups):
-        rotations.append(rotate_columns(unrotated[..., group], criterion, options))
-        block = rotations[-1].rotation
-        if on == "directions" and ignores_order(criterion, unrotated[..., group], options):
+        rotations.append(rotate_columns(unrotated, criterion, options, group))
+        block = np.asarray(rotations[-1].rotation)
+        sortable = on == "directions" and not rotations[-1].method.masked
+        if sortable and ignores_order(criterion, unrotated[..., group], options):
             # Directions all have unit length, so it is their scores' variances that rank them.
             spread = np.diagonal(_covariance(block, variances[..., group]), axis1=-2, axis2=-1)
             block = np.take_along_axis(
@@ -136,37 +160,35 @@ def pca(
     covariance = _covariance(turn, variances)
     deviations = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1).real)[..., None]
     variables = centred.variables
-    factors = None if variables is None else report.factor_names(count)
+    factors = factor_axis(variables, count)
     with np.errstate(invalid="ignore"):
         total = ((centred.deviation / scale) ** 2).sum(axis=-1)
-    return checked(
-        Components(
-            loadings=frame(unrotated @ turn, variables),
-            phi=frame(covariance / (deviations * deviations.mT), factors),
-            unrotated=frame(unrotated, variables),
-            rotation=frame(turn, factors),
-            rotations=tuple(rotations),
-            status=status[()],
-            mean=frame(centred.mean, variables),
-            scale=frame(scale, variables),
-            sample=centred.sample,
-            refit=Refit(
-                pca,
-                n_components=count,
-                standardize=standardize,
-                rotation=kept.criterion,
-                on=on,
-                subset=None if criterion is None else groups,
-                missing=missing,
-                **kept.options,
-            ),
-            eigenvalues=eigenvalues,
-            total_variance=total,
-            score_covariance=frame(covariance, factors),
+    return Components(
+        loadings=labelled(unrotated @ turn, variables),
+        phi=labelled(covariance / (deviations * deviations.mT), factors),
+        unrotated=labelled(unrotated, variables),
+        rotation=labelled(turn, factors),
+        rotations=tuple(rotations),
+        status=status[()],
+        mean=labelled(centred.mean, variables),
+        scale=labelled(scale, variables),
+        sample=centred.sample,
+        refit=Refit(
+            pca,
+            n_components=count,
+            standardize=standardize,
+            rotation=kept.criterion,
             on=on,
-            groups=groups,
-            standardized=bool(standardize),
-        )
+            subset=None if criterion is None else groups,
+            missing=missing,
+            **kept.options,
+        ),
+        eigenvalues=eigenvalues,
+        total_variance=total,
+        score_covariance=labelled(covariance, factors),
+        on=on,
+        groups=groups,
+        standardized=bool(standardize),
     )
 
 
@@ -183,10 +205,10 @@ def _principal_axes(
     rows, columns = centred.values.shape[-2:]
     if count > min(rows - 1, columns):
         raise ValueError(f"{rows} rows of {columns} variables have no {count} components")
-    matrix, root = moments.cross_products(centred, standardize)
+    matrix, root = matrices.cross_products(centred, standardize)
     valid, size = centred.valid & np.isfinite(matrix).all(axis=(-2, -1)), matrix.shape[-1]
     matrix = np.where(valid[..., None, None], matrix, 0)
-    if matrix.ndim == 2 and size > 100:
+    if matrix.ndim == 2 and size > MOST_WHOLE_SPECTRUM:
         eigenvalues, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
     else:
         eigenvalues, vectors = np.linalg.eigh(matrix)

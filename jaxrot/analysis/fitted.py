@@ -1,22 +1,28 @@
 """What the results of `pca` and `factor_analysis` share."""
 
-import inspect
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis import moments
+from jaxrot.analysis.correlations import matrices, moments
 from jaxrot.analysis.repeating import Recipe, keep
-from jaxrot.analysis.resampling import bootstrap, jackknife
-from jaxrot.analysis.uncertainty import Uncertainty
-from jaxrot.engine.signs import turns
-from jaxrot.names import unknown
+from jaxrot.analysis.uncertainty.intervals import Uncertainty
+from jaxrot.analysis.uncertainty.resampling import bootstrap, jackknife
+from jaxrot.annotations import HostTable, Labelled, Numbers, TableLike
+from jaxrot.labels import Axis, labelled, labels_of
 from jaxrot.rotation import arrays, report
 from jaxrot.rotation.factors import Factors
-from jaxrot.rotation.front import ROTATE_OPTIONS, quietly, rotate, warn_of_failures
+from jaxrot.rotation.front import quietly, rotate, warn_of_failures
+from jaxrot.rotation.options import OPTIONS, Role, require_known, with_roles
 from jaxrot.rotation.result import Rotation
+from jaxrot.runtime import threads
+from jaxrot.search.signs import turns
+
+_leader: ContextVar["Fitted | None"] = ContextVar("leader", default=None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,19 +43,26 @@ class Fitted(Factors):
             options as they were when the fit was made.
     """
 
-    loadings: Any
-    phi: Any
-    unrotated: Any
-    rotation: Any
+    loadings: HostTable
+    phi: HostTable
+    unrotated: HostTable
+    rotation: HostTable
     rotations: tuple[Rotation, ...]
-    status: Any
-    mean: Any
-    scale: Any
+    status: Numbers
+    mean: HostTable | None
+    scale: HostTable | None
     sample: moments.Sample | None
-    refit: Callable[..., Any]
+    refit: Callable[..., "Fitted"]
 
     @property
-    def converged(self) -> Any:
+    def recipe(self) -> Recipe:
+        """The criterion and the options that the fit keeps."""
+        keywords = self.refit.keywords  # type: ignore[attr-defined]
+        options = {name: keywords[name] for name in keywords.keys() & OPTIONS.keys()}
+        return Recipe(keywords["rotation"], keywords.get("options", options))
+
+    @property
+    def converged(self) -> np.ndarray | np.bool_:
         return np.equal(self.status, 0)
 
     @property
@@ -57,25 +70,50 @@ class Fitted(Factors):
         return report.outcome(np.asarray(self.status), next(iter(self.rotations), None))
 
     @property
-    def variables(self) -> Any:
+    def variables(self) -> Labelled | None:
         """The variables' names, if they have any."""
-        return moments.row_labels(self.loadings)
+        axis = labels_of(self.loadings).rows
+        return None if axis is None else axis.names
 
     def bootstrap(
         self,
-        data: Any,
+        data: TableLike,
         replicates: int = 2000,
         *,
         level: float = 0.95,
         seed: int = 0,
+        n_jobs: int | None = None,
         progress: bool = False,
     ) -> Uncertainty:
         """Resample the rows of the fitted `data`, refit and align, for percentile intervals."""
-        return bootstrap(self, self._own_data(data), replicates, level, seed, progress)
+        with self._threads(n_jobs):
+            return bootstrap(self, self._own_data(data), replicates, level, seed, progress)
 
-    def jackknife(self, data: Any, *, level: float = 0.95, progress: bool = False) -> Uncertainty:
+    def jackknife(
+        self,
+        data: TableLike,
+        *,
+        level: float = 0.95,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> Uncertainty:
         """Leave out each row of the fitted `data` in turn, for normal intervals."""
-        return jackknife(self, self._own_data(data), level, progress)
+        with self._threads(n_jobs):
+            return jackknife(self, self._own_data(data), level, progress)
+
+    def replicate(self, data: moments.Centred) -> "Fitted":
+        """The analysis of a batch of resamples, without warnings."""
+        # Another search could seat other factors in a mask, and so estimate another model.
+        follows = any(each.method.masked for each in self.rotations)
+        token = _leader.set(self if follows else None)
+        try:
+            with quietly():
+                return self.refit(data)
+        finally:
+            _leader.reset(token)
+
+    def _threads(self, n_jobs: int | None) -> AbstractContextManager[None]:
+        return threads.limited(self.recipe.options.get("n_jobs") if n_jobs is None else n_jobs)
 
     def _own_data(self, data: Any) -> moments.Centred:
         if self.sample is None or np.ndim(self.status):
@@ -90,7 +128,9 @@ class Fitted(Factors):
         return again
 
     def _ordered(self, data: Any) -> np.ndarray:
-        return moments.in_variable_order(data, self.variables, self.loadings.shape[-2])
+        return moments.in_variable_order(
+            data, labels_of(self.loadings).rows, self.loadings.shape[-2]
+        )
 
     def _project(self, data: Any, weights: np.ndarray) -> Any:
         """Scores. A row with a missing value has none."""
@@ -98,11 +138,11 @@ class Fitted(Factors):
         mean, scale = self.mean, self.scale
         if mean is None:
             own = moments.centre(values, "pairwise")
-            moments.require_variation(own)
+            matrices.require_variation(own)
             mean, scale = own.mean, own.deviation
         with np.errstate(all="ignore"):  # a failed member of a batch has no scores
             standard = (values - np.asarray(mean)[..., None, :]) / np.asarray(scale)[..., None, :]
-            return moments.frame(standard @ weights, moments.row_labels(data))
+            return labelled(standard @ weights, labels_of(data).rows)
 
     def _head(self, title: str) -> Iterator[Any]:
         yield title
@@ -117,23 +157,19 @@ class Fitted(Factors):
 
 
 def rotation_options(
-    caller: Callable[..., Any], rotation: Any, options: dict[str, Any], variables: Any
+    caller: Callable[..., Any], rotation: Any, options: dict[str, Any], variables: Axis | None
 ) -> tuple[Recipe, Recipe]:
     """Check the options meant for `rotate`, and put labelled ones in the variables' order.
 
     Gives the recipe for this fit, and the one that it keeps for its replicates.
     """
-    for name in options.keys() - ROTATE_OPTIONS:
-        known = [*ROTATE_OPTIONS, *inspect.signature(caller).parameters]
-        raise TypeError(unknown(f"option of {caller.__name__}", name, known))
+    require_known(caller, options)
     if rotation is None or isinstance(rotation, str) and rotation.lower() == "none":
-        for name in ("oblique", "normalize", "basis", "parameters", "per_matrix"):
-            value = options.get(name)
+        for name, value in with_roles(options, Role.PROBLEM).items():
             if bool(value) if isinstance(value, bool | dict | None) else True:
                 raise ValueError(f"{name} has no effect without a rotation; name a criterion too")
-        return keep(None, {})
-    labels = None if variables is None else arrays.Labels(variables, None)
-    matched = arrays.matched_options({"criterion": rotation, **options}, labels)
+        return keep(None, with_roles(options, Role.EXECUTION))
+    matched = arrays.matched_options({"criterion": rotation, **options}, variables)
     return keep(matched.pop("criterion"), matched)
 
 
@@ -142,7 +178,14 @@ def with_signs(loadings: np.ndarray) -> np.ndarray:
     return loadings * turns((loadings / size).mT)[..., None, :]
 
 
-def rotate_columns(loadings: np.ndarray, criterion: Any, options: dict[str, Any]) -> Rotation:
+def rotate_columns(
+    unrotated: np.ndarray, criterion: Any, options: dict[str, Any], columns: Any = slice(None)
+) -> Rotation:
+    loadings = unrotated[..., columns]
+    if (leader := _leader.get()) is not None:
+        target = np.asarray(leader.loadings)[:, columns]
+        init = np.linalg.pinv(np.nan_to_num(loadings)) @ target
+        options = {**options, "init": init, "n_starts": 1, "sort": False}
     with quietly():
         return rotate(loadings, criterion, **options)
 

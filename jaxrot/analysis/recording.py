@@ -16,9 +16,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
-from jaxrot.analysis.trace_pickling import CUSTOM_RULES, dumps
-from jaxrot.engine.staging import primitives
+from jaxrot.criteria.catalogue import attach
 from jaxrot.rotation.criterion import Choice
+from jaxrot.staging.pickling import CUSTOM_RULES, dumps
+from jaxrot.staging.program import primitives
 
 
 class RecordedCriterion:
@@ -28,6 +29,7 @@ class RecordedCriterion:
         self.__name__ = choice.name
         self._varying = [*per_matrix, *["phi"] * choice.takes_phi]
         self._traces: dict[Hashable, _Trace] = {}
+        attach(choice.traits, self)
 
     @property
     def __signature__(self) -> Signature:

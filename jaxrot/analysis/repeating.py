@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from jaxrot.analysis.recording import RecordedCriterion
+from jaxrot.criteria.catalogue import attach
 from jaxrot.rotation.criterion import choose_criterion
 
 
@@ -30,7 +31,7 @@ def keep(criterion: Any, options: dict[str, Any]) -> tuple[Recipe, Recipe]:
         return now, Recipe(choice.function, _copied(now.options))
     recorded = RecordedCriterion(choice, list(per_matrix))
     return (
-        now._replace(criterion=recorded.recorder(choice.function)),
+        now._replace(criterion=attach(choice.traits, recorded.recorder(choice.function))),
         Recipe(recorded, _copied(options | {"parameters": None})),
     )
 
@@ -39,7 +40,7 @@ def _copied(options: dict[str, Any]) -> dict[str, Any]:
     """Solvers and devices do not change, and compiled code is found again by their identity."""
     return {
         name: value
-        if name in ("solver", "device")
+        if name in ("solver", "device", "backend")
         else deepcopy(dict(value) if isinstance(value, Mapping) else value)
         for name, value in options.items()
     }

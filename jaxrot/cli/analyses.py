@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis.parallel import above_average, parallel_analysis
+from jaxrot.analysis.factors.parallel import above_average, parallel_analysis
 from jaxrot.cli import common
-from jaxrot.files.write import write
+from jaxrot.cli.files.write import write
 from jaxrot.rotation import report
 
 
@@ -24,7 +24,7 @@ def prepare(arguments: Namespace) -> dict[str, Any]:
     ):
         raise ValueError("--output and --scores name the same file")
     common.check_plot(arguments)
-    options = common.criterion_options(arguments) | common.search_options(arguments)
+    options = common.options(arguments)
     return {
         "rotation": common.criterion(arguments.criterion),
         "missing": arguments.missing,

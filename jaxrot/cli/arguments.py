@@ -5,8 +5,21 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from jaxrot import __version__
+from jaxrot.rotation.options import OPTIONS, Role
 
 _CONTENTS = "the loadings (.csv, .npy) or everything (.xlsx, .json, .npz)"
+_READING: dict[str, dict[str, Any]] = {
+    "switch": {"action": BooleanOptionalAction},
+    "int": {"type": int},
+    "float": {"type": float},
+    "file": {"type": Path},
+    "word or file": {"type": lambda word: Path(word) if _is_file(Path(word)) else word},
+    "assignments": {"action": "append"},
+}
+
+
+def _is_file(path: Path) -> bool:
+    return bool(path.suffix) or path.is_file()
 
 
 class _Parser(ArgumentParser):
@@ -56,8 +69,14 @@ def build_parser() -> ArgumentParser:
         help="of lbfgs, bfgs, newton, gradient-projection, barzilai-borwein, optax-lbfgs, "
         "adam, momentum",
     )  # fmt: skip
-    add("--starts", type=int, metavar="N", help="for each matrix; default: enough for 100 runs")
-    _limits(add)
+    add(
+        "--starts",
+        dest="n_starts",
+        type=int,
+        metavar="N",
+        help="for each matrix; default: enough for 100 runs",
+    )
+    _flags(add, ["seed", "tol", "max_steps", "n_jobs"])
     _rotation(benchmark, "varimax")
     _output(benchmark, "the table (.csv, .json)", plot="convergence curves and profiles")
     _reading(benchmark)
@@ -102,31 +121,28 @@ def _rotation(parser: ArgumentParser, default: str | None) -> None:
         "-c", "--criterion", "--rotation", default=default, metavar="NAME",
         help=f"a built-in (see `jaxrot criteria`) or FILE.py:FUNCTION; default: {default}",
     )  # fmt: skip
-    add(
-        "-p", "--parameter", action="append", default=[], metavar="NAME=VALUE",
-        help="a number or a file for the criterion, as in gamma=0.5 or target=target.csv",
-    )  # fmt: skip
-    add("--oblique", action=BooleanOptionalAction, help="let the factors correlate")
-    add(
-        "--normalize", nargs="?", const="kaiser", metavar="WEIGHTS",
-        help="kaiser (if no value is given), cureton-mulaik, or a file of row weights",
-    )  # fmt: skip
-    add("--basis", help="cosine, or a file with a basis vector in each column")
+    _flags(add, _having(Role.PROBLEM))
 
 
 def _search(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("search").add_argument
-    add("--starts", "--n-starts", type=int, metavar="N", help="default: 16 to 128, as needed")
-    add("--init", type=Path, metavar="FILE", help="the first start, an m x m matrix")
-    add("--solver", help="lbfgs, bfgs, newton, gradient-projection or barzilai-borwein")
-    add("--device", help="cpu or gpu; default: by the size of the job")
-    _limits(add)
+    _flags(add, _having(Role.STARTS, Role.CLIMB, Role.EXECUTION))
 
 
-def _limits(add: Any) -> None:
-    add("--seed", type=int, default=0, help="for everything random; default: 0")
-    add("--tol", type=float, help="distance from the optimum at which to stop")
-    add("--max-steps", type=int, metavar="N", help="for each start")
+def _having(*roles: Role) -> list[str]:
+    return [name for name, option in OPTIONS.items() if option.role in roles]
+
+
+def _flags(add: Any, names: list[str]) -> None:
+    """Each flag is stored under the name of its option."""
+    for name in names:
+        for flag in OPTIONS[name].flags:
+            keywords = {"default": OPTIONS[name].default, **_READING.get(flag.reads, {})}
+            if flag.metavar:
+                keywords["metavar"] = flag.metavar
+            if flag.alone:
+                keywords |= {"nargs": "?", "const": flag.alone}
+            add(*flag.names.split(), dest=name, help=flag.help, **keywords)
 
 
 def _output(parser: ArgumentParser, contents: str, plot: str | None = None) -> None:

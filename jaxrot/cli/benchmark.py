@@ -4,10 +4,10 @@ from argparse import Namespace
 
 import numpy as np
 
-from jaxrot.analysis.convergence import DEFAULT_SOLVERS, compare_solvers
-from jaxrot.analysis.simulation import simulate_loadings
+from jaxrot.benchmark.comparison import DEFAULT_SOLVERS, compare_solvers
+from jaxrot.benchmark.simulation import simulate_loadings
 from jaxrot.cli import common
-from jaxrot.files.write import to_json, write
+from jaxrot.cli.files.write import to_json, write
 
 
 def execute(arguments: Namespace) -> int:
@@ -19,11 +19,9 @@ def execute(arguments: Namespace) -> int:
         )
     else:
         loadings = common.reader(arguments).loadings(arguments.file)
-    criterion, options = common.criterion(arguments.criterion), common.criterion_options(arguments)
+    criterion, options = common.criterion(arguments.criterion), common.options(arguments)
     solvers = arguments.solvers.split(",") if arguments.solvers else DEFAULT_SOLVERS
-    comparison = compare_solvers(
-        loadings, criterion, solvers=solvers, n_starts=arguments.starts, **options
-    )
+    comparison = compare_solvers(loadings, criterion, solvers=solvers, **options)
 
     records = comparison.table.to_dict("index")
     if arguments.output is not None:
@@ -32,8 +30,8 @@ def execute(arguments: Namespace) -> int:
     if arguments.plot is not None:
         from jaxrot import plot
 
-        plain = (
-            all(options[name] is None for name in ("normalize", "basis")) and not options["oblique"]
+        plain = all(options[name] is None for name in ("normalize", "basis")) and not np.any(
+            options["oblique"]
         )
         planar = plain and loadings.shape[-1] == 2 and not np.iscomplexobj(loadings)
         with common.figure(arguments.plot, 2 + planar) as panels:

@@ -14,10 +14,12 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxrot.files.layout import Layout
-from jaxrot.files.read import Reader
-from jaxrot.files.write import FORMATS, replacing, to_json, write
+from jaxrot.cli.files.layout import Layout
+from jaxrot.cli.files.read import Reader
+from jaxrot.cli.files.write import FORMATS, replacing, to_json, write
+from jaxrot.criteria.catalogue import declare, is_built_in, traits_of
 from jaxrot.names import unknown
+from jaxrot.rotation.options import OPTIONS
 
 NOT_CONVERGED = 3
 
@@ -52,35 +54,17 @@ def read_matrix(arguments: Namespace, path: str | Path) -> Any:
         ) from error
 
 
-def criterion_options(arguments: Namespace) -> dict[str, Any]:
-    """The keywords of `rotate` that say what to maximise."""
-
-    def name_or_file(word: str | None) -> Any:
-        is_file = word is not None and (Path(word).suffix or Path(word).is_file())
-        return read_matrix(arguments, str(word)) if is_file else word
-
-    weights = name_or_file(arguments.normalize)
-    if np.ndim(weights) == 2 and 1 in weights.shape:
-        weights = weights.squeeze()
-    return {
-        "parameters": dict(_parameter(arguments, each) for each in arguments.parameter),
-        "oblique": arguments.oblique,
-        "normalize": weights,
-        "basis": name_or_file(arguments.basis),
-        "seed": arguments.seed,
-        "tol": arguments.tol,
-        "max_steps": arguments.max_steps,
+def options(arguments: Namespace) -> dict[str, Any]:
+    """The keywords of `rotate` that the command has flags for, with their files read."""
+    given = {
+        name: read_matrix(arguments, value) if isinstance(value, Path) else value
+        for name, value in vars(arguments).items()
+        if name in OPTIONS
     }
-
-
-def search_options(arguments: Namespace) -> dict[str, Any]:
-    init = None if arguments.init is None else read_matrix(arguments, arguments.init)
-    return {
-        "n_starts": arguments.starts,
-        "init": init,
-        "solver": arguments.solver,
-        "device": arguments.device,
-    }
+    if np.ndim(weights := given["normalize"]) == 2 and 1 in weights.shape:
+        given["normalize"] = weights.squeeze()
+    assignments = given["parameters"] or ()
+    return given | {"parameters": dict(_parameter(arguments, each) for each in assignments)}
 
 
 def _parameter(arguments: Namespace, assignment: str) -> tuple[str, Any]:
@@ -109,7 +93,7 @@ def criterion(word: str | None) -> Any:
     functions = [key for key, value in defined.items() if callable(value)]
     if name not in functions:
         raise ValueError(unknown(f"function in {file}", name, functions))
-    return _blaming(file, defined[name])
+    return defined[name] if is_built_in(defined[name]) else _blaming(file, defined[name])
 
 
 def _blaming(file: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -122,7 +106,8 @@ def _blaming(file: str, function: Callable[..., Any]) -> Callable[..., Any]:
         except Exception as error:
             raise ValueError(f"{file}: {type(error).__name__}: {error}") from error
 
-    return guarded
+    declared = traits_of(function)
+    return guarded if declared is None else declare(declared, guarded)
 
 
 def check_destination(
@@ -137,11 +122,10 @@ def check_destination(
         )
     if not path.parent.is_dir() or path.is_dir():
         raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")
-    named = [getattr(arguments, name, None) for name in ("file", "init", "normalize", "basis")]
-    sources = [*named, *(each.partition("=")[2] for each in arguments.parameter)]
-    if path.exists() and any(
-        each and Path(each).exists() and path.samefile(each) for each in sources
-    ):
+    named = [getattr(arguments, name, None) for name in ("file", *OPTIONS)]
+    sources = [each for each in named if isinstance(each, Path)]
+    sources += [Path(each.partition("=")[2].strip()) for each in arguments.parameters or ()]
+    if path.exists() and any(each.exists() and path.samefile(each) for each in sources):
         raise ValueError(f"{path} is an input; choose another name, so that it is not lost")
 
 

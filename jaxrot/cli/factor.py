@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from jaxrot.analysis.common_factors import factor_analysis
+from jaxrot.analysis.factors.model import factor_analysis
 from jaxrot.cli import analyses, common
 
 

@@ -18,7 +18,7 @@ _FIELDS = "loadings rotation phi value converged status steps n_starts hits n_op
 def execute(arguments: Namespace) -> int:
     common.check_destination(arguments.output, arguments)
     loadings = common.reader(arguments).loadings(arguments.file)
-    options = common.criterion_options(arguments) | common.search_options(arguments)
+    options = common.options(arguments)
     # A stack streams from its memory-mapped file to scratch files beside the output.
     streams = loadings.ndim > 2 and arguments.output is not None
     with ExitStack() as cleanup:
@@ -45,5 +45,7 @@ def _fields(result: Rotation) -> dict[str, Any]:
             name: getattr(result, name) for name in ("structure", "communalities", "variance")
         }
         fields["optima"] = [each._asdict() for each in result.optima]
-    method = {name: value for name, value in result.method._asdict().items() if value}
+    method = {
+        name: value for name, value in result.method._asdict().items() if isinstance(value, str)
+    }
     return fields | method | {"message": result.message}

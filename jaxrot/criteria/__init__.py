@@ -1,13 +1,13 @@
 """The built-in criteria: plain functions from a p x m matrix to a number to maximise."""
 
-from jaxrot.criteria.components import (
+from jaxrot.criteria.information import entropy, infomax, mccammon
+from jaxrot.criteria.losses import (
     component_loss,
     linear_right_constant,
     lp,
     quadratic_right_constant,
     simplimax,
 )
-from jaxrot.criteria.information import entropy, infomax, mccammon
 from jaxrot.criteria.products import bentler, bigeomin, geomin, tandem1, tandem2
 from jaxrot.criteria.quartic import (
     bifactor,

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrot.criteria.catalogue import built_in, never
+from jaxrot.criteria.catalogue import built_in
 from jaxrot.criteria.terms import shannon, share, squares
 
 
@@ -17,7 +17,7 @@ def entropy(loadings: Array) -> Array:
     return -shannon(squares(loadings))
 
 
-@built_in(scale_free=True, proven=never)
+@built_in(scale_free=True, delicate=True)
 def infomax(loadings: Array) -> Array:
     """The mutual information of rows and columns in the table S (McKeon 1968).
 
@@ -29,7 +29,7 @@ def infomax(loadings: Array) -> Array:
     return shannon(jnp.sum(joint, axis=0)) + shannon(jnp.sum(joint, axis=1)) - shannon(joint)
 
 
-@built_in(scale_free=True, instead="infomax", proven=never)
+@built_in(scale_free=True, instead="infomax", delicate=True)
 def mccammon(loadings: Array) -> Array:
     """-H(S as shares of its columns) / H(the columns' shares of S) (McCammon 1966).
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrot.criteria.catalogue import built_in, never
+from jaxrot.criteria.catalogue import built_in
 from jaxrot.criteria.terms import row_products, share, squares
 
 _CF_VARIMAX = "crawford_ferguson with kappa = 1/p (CF-varimax), or promax"
@@ -136,7 +136,7 @@ def oblimax(loadings: Array) -> Array:
     return share(jnp.sum(values**2), jnp.sum(values) ** 2)
 
 
-@built_in(scale_free=True, ordered=True, proven=never)
+@built_in(scale_free=True, ordered=True, delicate=True)
 def bifactor(loadings: Array) -> Array:
     """Quartimin of all columns but the first, the general factor (Jennrich and Bentler 2011).
 

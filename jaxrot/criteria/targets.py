@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxrot.criteria.catalogue import built_in, is_wrapped
-from jaxrot.criteria.terms import checked, root, share, squares
+from jaxrot.criteria.terms import checked, kaiser_weights, root, share, squares
 
 
 def _target_matrix(loadings: Array, target: ArrayLike, weights: ArrayLike | None = None) -> Array:
@@ -53,19 +53,12 @@ def _sharpened(
 ) -> Array:
     power = checked(power, lambda power: power >= 1, "promax needs a power of at least 1")
     if variant == "spss":
-        loadings = loadings * root(_kaiser_weights(squares(loadings)), 0.5)
+        loadings = loadings * kaiser_weights(squares(loadings))
     values = squares(loadings)
     return loadings * root(share(values, jnp.max(values, axis=0)), (power - 1) / 2)
 
 
-def _kaiser_weights(values: Array) -> Array:
-    """For squared loadings. A row that is mere rounding gets none."""
-    rows = jnp.sum(values, axis=1, keepdims=True)
-    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.sum(rows)
-    return jnp.where(rounding, 0, share(jnp.ones_like(rows), rows))
-
-
-@built_in(scale_free=True, oblique=True, instead="varimax", sequel=_sharpened)
+@built_in(scale_free=True, oblique=True, instead="varimax", second_target=_sharpened)
 def promax(loadings: Array, power: float = 4.0, kaiser: bool = True, variant: str = "r") -> Array:
     """Varimax, then an oblique fit to the loadings raised to `power` (Hendrickson and White 1964).
 
@@ -84,5 +77,5 @@ def promax(loadings: Array, power: float = 4.0, kaiser: bool = True, variant: st
     if not isinstance(variant, str) or variant not in ("r", "spss"):
         raise ValueError(f"the variant of promax must be 'r' or 'spss', not {variant!r}")
     values = squares(loadings)
-    shares = values * _kaiser_weights(values) if kaiser else values
+    shares = values * kaiser_weights(values) ** 2 if kaiser else values
     return jnp.sum(shares**2) / len(shares) - jnp.sum(jnp.mean(shares, axis=0) ** 2)

@@ -21,6 +21,13 @@ def share(part: Array, whole: Array) -> Array:
     return part * (1 / jnp.where(whole > 0, whole, 1))
 
 
+def kaiser_weights(values: Array, axis: int = 1) -> Array:
+    """What gives each row unit length (Kaiser 1958), from its squares; none for mere rounding."""
+    rows = jnp.sum(values, axis=axis, keepdims=True)
+    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.max(rows)
+    return jnp.where(rounding, 0, 1 / jnp.sqrt(jnp.where(rounding, 1, rows)))
+
+
 def shannon(values: Array) -> Array:
     """-sum(x log x), with 0 log 0 = 0."""
     return -jnp.sum(values * jnp.log(jnp.where(values > 0, values, 1)))

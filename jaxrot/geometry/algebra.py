@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-_MOST_UNROLLED_ROWS = 6
+from jaxrot.tuning import MOST_UNROLLED_ROWS
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,20 @@ class Algebra:
             return jnp.where(here[:, None], row, jnp.where(here, 0, work) - column * row)
 
         return lax.fori_loop(
-            0, len(matrix), sweep, matrix, unroll=len(matrix) <= _MOST_UNROLLED_ROWS
+            0, len(matrix), sweep, matrix, unroll=len(matrix) <= MOST_UNROLLED_ROWS
         )
+
+    def whiten(self, gram: Array, rows: Array) -> Array:
+        """inv(C) rows, for Cholesky's factor C of `gram`; NaN unless that is positive definite."""
+        index = jnp.arange(len(gram))
+
+        def sweep(pivot: Array, work: Array) -> Array:
+            row = lax.dynamic_index_in_dim(work, pivot, 0, keepdims=False)
+            row = row * (1 / jnp.sqrt(lax.dynamic_index_in_dim(row, pivot)))
+            below = jnp.where(index > pivot, row[: len(gram)], 0)
+            return jnp.where((index == pivot)[:, None], row, work - below[:, None] * row)
+
+        return lax.fori_loop(0, len(gram), sweep, jnp.hstack([gram, rows]))[:, len(gram) :]
 
 
 def adjoint(matrix: Array) -> Array:
@@ -87,7 +99,7 @@ def squared(values: Array) -> Array:
 
 def total(matrix: Array) -> Array:
     """The sum of all elements. XLA adds those of a small matrix in one slow chain."""
-    if len(matrix) > _MOST_UNROLLED_ROWS or not matrix.size:
+    if len(matrix) > MOST_UNROLLED_ROWS or not matrix.size:
         return jnp.sum(matrix, dtype=matrix.dtype)
     return jnp.sum(reduce(lax.add, matrix), dtype=matrix.dtype)
 

@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrot.geometry.algebra import Algebra
@@ -26,9 +28,48 @@ class Geometry(ABC):
 
     algebra: Algebra = field(default_factory=Algebra)
 
+    correlated: ClassVar[bool] = True  # its points have a phi
+    modelled: ClassVar[bool] = False  # `curvature` is good enough to vouch for a built-in
+
+    @abstractmethod
+    def describe(self, dtype: np.dtype) -> str:
+        """Its name in a printout."""
+
+    @property
+    def groups(self) -> int:
+        """How many sets of the same factors stand side by side in the columns."""
+        return 1
+
+    @property
+    def relaxed(self) -> "Geometry | None":
+        """A geometry with fewer optima, whose best one `seat` turns into good starts for this."""
+        return None
+
+    def seat(self, rotation: Array) -> Point:
+        """A stack of starts from the best rotation in `relaxed`, which may not be finite."""
+        raise NotImplementedError
+
+    def identity(self, columns: int, dtype: np.dtype) -> Point:
+        return self.point(jnp.eye(columns // self.groups, dtype=dtype))
+
+    def order(self, keys: Array) -> Array:
+        """The factor for each place, so that the keys fall as far as `permits` allows."""
+        index = jnp.arange(len(keys))
+        return jnp.sum(jnp.where(ranks(keys) == index[:, None], index, 0), axis=1)
+
+    def permits(self, order: Array) -> Array | bool:
+        """Whether an admissible rotation stays so with its factors in this order."""
+        return True
+
+    def cells(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the entries that determine a real tangent vector, and of the others that are
+        the negatives of their mirror images.
+        """
+        return np.full((size, size), True), np.full((size, size), False)
+
     @abstractmethod
     def point(self, orthogonal: Array) -> Point:
-        """The point at an orthogonal matrix."""
+        """The point at an orthogonal matrix, which all groups share."""
 
     @abstractmethod
     def nearest(self, matrix: Array) -> Point:
@@ -84,3 +125,10 @@ class Geometry(ABC):
     @abstractmethod
     def collapsed(self, point: Point) -> Array:
         """Whether the factors have become linearly dependent."""
+
+
+def ranks(keys: Array) -> Array:
+    """How many come before each, from the largest down. No fused kernel can hold a sort."""
+    index = jnp.arange(len(keys))
+    ahead = (keys[:, None] > keys) | (keys[:, None] == keys) & (index[:, None] < index)
+    return jnp.sum(ahead, axis=0)

@@ -1,8 +1,10 @@
 """Oblique rotations: factors of unit variance that may correlate."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrot.geometry.algebra import diagonal, identity_like
@@ -15,6 +17,11 @@ _LARGEST_INFLATION = 1e4
 @dataclass(frozen=True)
 class Oblique(Geometry):
     """diag(phi) = 1 for phi = inv(R'R). Tangent vectors have a zero diagonal."""
+
+    modelled: ClassVar[bool] = True
+
+    def describe(self, dtype: np.dtype) -> str:
+        return "oblique"
 
     def point(self, orthogonal: Array) -> Point:
         return Point(orthogonal, identity_like(orthogonal))
@@ -53,18 +60,29 @@ class Oblique(Geometry):
     def bending(
         self, point: Point, moment: Array, phi_gradient: Array | None, change: Array
     ) -> Array:
-        # To second order phi gains X X phi, its transpose and X phi X'. They are weighed by the
-        # criterion's own gradient and by the multipliers that keep the variances at one.
+        assert point.phi is not None
+        if phi_gradient is None:
+            return self.weighted_bending(point, diagonal(moment), change)
+        weights = phi_gradient + phi_gradient.T
+        residue = moment - self.algebra.product(weights, point.phi)
+        return self.weighted_bending(
+            point, weights + identity_like(moment) * diagonal(residue), change
+        )
+
+    def weighted_bending(self, point: Point, weights: Array, change: Array) -> Array:
+        """To second order phi gains X X phi, its transpose and X phi X'. The `weights` of these
+        are the criterion's own gradient and the constraints' multipliers, or just their diagonal.
+        """
         phi, product = point.phi, self.algebra.product
         assert phi is not None
-        if phi_gradient is None:
-            weights = diagonal(moment)[:, None]
-            weighted, last = weights * phi, weights * product(change, phi)
-        else:
-            weights = phi_gradient + phi_gradient.T
-            weights += identity_like(phi) * diagonal(moment - product(weights, phi))
-            weighted, last = product(weights, phi), product(weights, product(change, phi))
-        return product(weighted, change.T) + product(change.T, weighted) + last
+
+        def weigh(matrix: Array) -> Array:
+            return weights[:, None] * matrix if weights.ndim == 1 else product(weights, matrix)
+
+        weighted = weigh(phi)
+        return (
+            product(weighted, change.T) + product(change.T, weighted) + weigh(product(change, phi))
+        )
 
     def frame(self, point: Point) -> Array | None:
         # The inverse of R. In changes of R, the places where a loading is zero are planes.

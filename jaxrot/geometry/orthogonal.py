@@ -1,8 +1,10 @@
 """The orthogonal group, and the unitary group for complex loadings."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxrot.geometry.algebra import adjoint, diagonal, identity_like, inner
@@ -13,6 +15,16 @@ from jaxrot.precision import precision
 @dataclass(frozen=True)
 class Orthogonal(Geometry):
     """R'R = I. Tangent vectors are skew (skew-Hermitian) matrices."""
+
+    correlated: ClassVar[bool] = False
+    modelled: ClassVar[bool] = True
+
+    def describe(self, dtype: np.dtype) -> str:
+        return "unitary" if dtype.kind == "c" else "orthogonal"
+
+    def cells(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        below = np.tri(size, k=-1, dtype=bool)
+        return below.T, below
 
     def point(self, orthogonal: Array) -> Point:
         return Point(orthogonal, None)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis.parallel import Scree
-from jaxrot.analysis.uncertainty import Uncertainty
+from jaxrot.analysis.factors.parallel import Scree
+from jaxrot.analysis.uncertainty.intervals import Uncertainty
+from jaxrot.labels import as_frame
 from jaxrot.plot.canvas import Axes, axes, literal
-from jaxrot.rotation.report import labelled
 from jaxrot.rotation.table import dominant_order
 
 _MOST_LABELS = 40
@@ -18,7 +18,7 @@ def _table(source: Any) -> Any:
     loadings = getattr(source, "loadings", source)
     if np.ndim(loadings) != 2 or np.iscomplexobj(loadings):
         raise ValueError("a plot shows one real matrix of loadings")
-    return labelled(loadings)
+    return as_frame(loadings)
 
 
 def heatmap(source: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis.convergence import Comparison
+from jaxrot.benchmark.comparison import Comparison
+from jaxrot.labels import labels_of
 from jaxrot.plot.canvas import Axes, axes, literal
 from jaxrot.rotation import arrays
 from jaxrot.rotation.evaluate import evaluator
@@ -72,7 +73,7 @@ def criterion_by_angle(
     degrees = np.linspace(-180, 180, 721)
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     turned = matrix @ np.array([[cosine, sine], [-sine, cosine]]).T
-    values = evaluator(criterion, parameters, turned[0], arrays.labels_of(loadings))(turned)[0]
+    values = evaluator(criterion, parameters, turned[0], labels_of(loadings).rows)(turned)[0]
     top = np.nanmax(values) - 1e-9 * (np.nanmax(values) - np.nanmin(values))
     peak = np.argmin(np.where(values >= top, np.abs(degrees), np.inf))
     ax = axes(ax)

@@ -1,44 +1,21 @@
 """Accept the arrays that users bring, or say what is wrong with them."""
 
-import sys
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
-from jaxrot.engine.plan import Outcome
+from jaxrot.labels import Axis, Labels, is_labelled, matched, unlabelled
+from jaxrot.search.plan import Outcome
 
 
-class Labels(NamedTuple):
-    rows: Any
-    columns: Any
-
-
-def is_pandas(value: Any) -> bool:
-    pandas = sys.modules.get("pandas")  # whoever has a DataFrame has imported it
-    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
-
-
-def is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
-
-
-def labels_of(value: Any) -> Labels | None:
-    return Labels(value.index, value.columns) if is_pandas(value) and value.ndim == 2 else None
-
-
-def numeric(value: Any, what: str, labels: Labels | None = None, optional: bool = False) -> Any:
-    """An array of numbers, uncopied if possible. Labelled rows are matched to `labels`.
-
-    `optional`: rows that share no label with them are about something else, such as factors.
-    """
+def numeric(value: Any, what: str, rows: Axis | None = None, optional: bool = False) -> Any:
+    """An array of numbers, uncopied if possible. A labelled one is `matched` to `rows`."""
     if isinstance(value, jax.Array):
         return value
-    if is_pandas(value):
-        if labels is not None and not (optional and not value.index.isin(labels.rows).any()):
-            value = _matched(value, what, labels.rows)
-        value = _from_pandas(value, what)
+    if is_labelled(value):
+        value = unlabelled(matched(value, what, rows, optional), what)
     elif isinstance(value, np.ma.MaskedArray):
         value = np.where(value.mask, np.nan, value.data)
     elif isinstance(value, list | tuple) and _holds_tracer(value):
@@ -55,53 +32,26 @@ def numeric(value: Any, what: str, labels: Labels | None = None, optional: bool 
     return array
 
 
-def matched_options(options: dict[str, Any], labels: Labels | None) -> dict[str, Any]:
-    """Options of `rotate` in the row order of `labels`, for a call on an unlabelled stack."""
+def matched_options(options: dict[str, Any], rows: Axis | None) -> dict[str, Any]:
+    """Options of `rotate` in the order of these rows, for a call on an unlabelled stack."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, partial):
-            return partial(value.func, *value.args, **matched_options(value.keywords, labels))
+            return partial(value.func, *value.args, **matched_options(value.keywords, rows))
         if isinstance(value, dict):
-            return matched_options(value, labels)
-        return numeric(value, "an option", labels, optional=True) if is_pandas(value) else value
+            return matched_options(value, rows)
+        return numeric(value, "an option", rows, optional=True) if is_labelled(value) else value
 
-    return {name: value if name == "init" else plain(value) for name, value in options.items()}
+    about_factors = ("init", "oblique")
+    return {
+        name: value if name in about_factors else plain(value) for name, value in options.items()
+    }
 
 
 def _holds_tracer(value: Any) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return isinstance(value, jax.core.Tracer)
-
-
-def _matched(table: Any, what: str, rows: Any) -> Any:
-    import pandas
-
-    if table.index.equals(rows):
-        return table
-    if table.index.is_unique and set(table.index) == set(rows):
-        return table.loc[rows]
-    if isinstance(table.index, pandas.RangeIndex) or isinstance(rows, pandas.RangeIndex):
-        return table
-    stray = [*rows.difference(table.index), *table.index.difference(rows)]
-    reason = f"{stray[0]!r} is in only one of them" if stray else "some are repeated"
-    raise ValueError(f"the row labels of {what} do not match those of the loadings: {reason}")
-
-
-def _from_pandas(table: Any, what: str) -> np.ndarray:
-    table = table.infer_objects()
-    types = list(table.dtypes.items()) if table.ndim == 2 else [(table.name, table.dtype)]
-    for name, dtype in types:
-        if dtype.kind not in "biufc":
-            raise TypeError(
-                f"column {name!r} of {what} is not numeric; if it holds labels, make it the index"
-            )
-    plain = (
-        getattr(each, "numpy_dtype", each) if each.kind in "fc" else float for _, each in types
-    )
-    dtype = np.result_type(np.float32, *plain)
-    array: np.ndarray = table.to_numpy(dtype, na_value=np.nan)
-    return array
 
 
 def working_dtype(array: Any) -> np.dtype:
@@ -124,8 +74,8 @@ def narrowed(outcome: Outcome, given: Any) -> Outcome:
     """Half precision is computed in single, and handed back. Values would overflow, and stay."""
     if np.dtype(given).itemsize > 2 or np.dtype(given).kind in "biu":
         return outcome
-    loadings, rotation, phi = (each.astype(given) for each in outcome[:3])
-    return outcome._replace(loadings=loadings, rotation=rotation, phi=phi)
+    matrices = ("loadings", "rotation", "phi")
+    return outcome._replace(**{name: getattr(outcome, name).astype(given) for name in matrices})
 
 
 def widened(array: Any) -> np.ndarray:
@@ -134,11 +84,11 @@ def widened(array: Any) -> np.ndarray:
     return values.astype(np.float32) if values.dtype.itemsize <= 2 else values
 
 
-def loadings_array(loadings: Any) -> Any:
-    array = numeric(loadings, "the loadings")
+def loadings_array(loadings: Any, what: str = "the loadings") -> Any:
+    array = numeric(loadings, what)
     if array.ndim < 2:
         raise ValueError(
-            "the loadings must be a matrix of variables by factors, or a stack of them, "
+            f"{what} must be a matrix of variables by factors, or a stack of them, "
             f"but have shape {array.shape}; a single factor is a column, shape (p, 1)"
         )
     if 0 in array.shape[-2:]:
@@ -151,16 +101,14 @@ def require_finite(array: np.ndarray, what: str, labels: Labels | None = None) -
     if finite.all():
         return
     place = [int(index) for index in np.argwhere(~finite)[0]]
-    names = (
-        place
-        if labels is None
-        else [axis.tolist()[index] for axis, index in zip(labels, place, strict=False)]
-    )
+    named = [axis for axis in labels or () if axis]
+    names = [axis.names.tolist()[index] for axis, index in zip(named, place, strict=False)]
+    names += place[len(names) :]
     if array.ndim > 2:
         cell = f"index {tuple(place)}"
     else:
         cell = ", ".join(
             f"{axis} {name!r}" for axis, name in zip(("row", "column"), names, strict=False)
         )
-    note = " (counting from 0)" if labels is None else ""
+    note = " (counting from 0)" if len(named) < len(place) else ""
     raise ValueError(f"{what} must be finite, but {cell}{note} is {array[tuple(place)]}")

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxrot.annotations import TableLike
+from jaxrot.labels import labels_of
 from jaxrot.rotation import arrays
 from jaxrot.rotation.criterion import choose_criterion
 from jaxrot.rotation.evaluate import evaluator
@@ -51,7 +53,7 @@ class CriterionReport:
 
 def check_criterion(
     criterion: str | Callable[..., Any],
-    loadings: Any = None,
+    loadings: TableLike | None = None,
     *,
     parameters: Mapping[str, Any] | None = None,
 ) -> CriterionReport:
@@ -68,7 +70,7 @@ def check_criterion(
     if matrix.ndim != 2:
         raise ValueError(f"check_criterion takes one matrix, not an array of shape {matrix.shape}")
     matrix, columns = matrix.astype(np.result_type(matrix, np.float64)), matrix.shape[1]
-    evaluate = evaluator(criterion, parameters, matrix, arrays.labels_of(given))
+    evaluate = evaluator(criterion, parameters, matrix, labels_of(given).rows)
     turned = matrix @ np.linalg.qr(generator.normal(size=(8, columns, columns)))[0]
 
     with np.errstate(all="ignore"):
@@ -79,7 +81,7 @@ def ignores_order(criterion: Any, stack: np.ndarray, options: Mapping[str, Any])
     """Whether columns rotated with these options of `rotate` may be put in any order."""
     parameters, own = options.get("parameters") or {}, options.get("per_matrix") or {}
     choice = choose_criterion(criterion, parameters, own, None)
-    if choice.built_in:
+    if choice.traits.ordered is not None:
         return not choice.traits.ordered
     if own or choice.takes_phi:
         return False

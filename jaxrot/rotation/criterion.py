@@ -11,22 +11,35 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrot.criteria.catalogue import BUILT_INS, Criterion, Traits, called_by, traits_of
-from jaxrot.engine.inspection import is_stepped
-from jaxrot.engine.replay import with_derivative_rules
-from jaxrot.engine.staging import Constants, Program, trace
+from jaxrot.criteria.catalogue import (
+    BUILT_INS,
+    Criterion,
+    Traits,
+    called_by,
+    declared_for,
+    is_built_in,
+    traits_of,
+)
+from jaxrot.labels import Axis, is_labelled
 from jaxrot.names import look_up, unknown
-from jaxrot.rotation.arrays import Labels, is_pandas, numeric
-from jaxrot.rotation.per_matrix import Layout
+from jaxrot.rotation.arrays import numeric
+from jaxrot.rotation.per_matrix import Packing
+from jaxrot.staging.inspection import is_stepped
+from jaxrot.staging.program import Constants, Program, trace
+from jaxrot.staging.replay import with_derivative_rules
 
 _NO_MESH = jax.sharding.AbstractMesh((), ())
 
 
-class Staged(NamedTuple):
-    """The criterion, its anchor and its sequel, where it has them."""
+class Parts(NamedTuple):
+    """The programs, or the constants, of a criterion and of the functions among its traits."""
 
-    programs: tuple[Any, Any, Any]
-    constants: tuple[Any, Any, Any]
+    criterion: Any
+    anchor: Any
+    second_target: Any
+
+
+Staged = tuple[Parts, Parts]
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,7 @@ class Choice:
     def is_proven(self, per_matrix: Mapping[str, Any]) -> bool:
         """Whether this is a built-in, with parameters for which it needs no examining."""
         parameters = self.parameters | dict(per_matrix)
-        return self.built_in and self.traits.proven(**parameters)
+        return self.traits.proven is not None and self.traits.proven(**parameters)
 
     def describe(self, per_matrix: Mapping[str, Any]) -> str:
         shown = {
@@ -73,7 +86,7 @@ def choose_criterion(
     criterion: str | Criterion,
     parameters: Mapping[str, Any],
     per_matrix: Mapping[str, Any],
-    labels: Labels | None,
+    rows: Axis | None,
 ) -> Choice:
     function = (
         look_up("criterion", criterion, BUILT_INS) if isinstance(criterion, str) else criterion
@@ -82,36 +95,49 @@ def choose_criterion(
         raise TypeError(
             f"the criterion must be a name or a function, not {type(function).__name__}"
         )
-    while True:
-        if isinstance(function, partial) and not function.args:
-            parameters, function = {**function.keywords, **parameters}, function.func
-        elif hasattr(function, "__wrapped__") and isinstance(function, jax.stages.Wrapped):
-            function = vars(function)["__wrapped__"]  # jitted, it would hand back its stale trace
-        else:
-            break
-    traits = traits_of(function)
-    accepted, open_ended = (_built_in_keywords if traits else _keywords)(function)
+    function, traits, bound = _unwrapped(function)
+    parameters, built_in = (
+        {**bound, **parameters},
+        is_built_in(function) and traits is traits_of(function),
+    )
+    accepted, open_ended = (_built_in_keywords if built_in else _keywords)(function)
     defaults = {
         name: value for name, value in accepted.items() if value is not inspect.Parameter.empty
     }
 
     def convert(name: str, value: Any) -> Any:
-        tabular = is_pandas(value) or traits is not None and isinstance(value, list | tuple)
-        if traits is not None and isinstance(value, np.generic):
+        tabular = is_labelled(value) or built_in and isinstance(value, list | tuple)
+        if built_in and isinstance(value, np.generic):
             return value.item()
-        return numeric(value, name, labels, optional=traits is None) if tabular else value
+        return numeric(value, name, rows, optional=not built_in) if tabular else value
 
     given = {
         name: convert(name, value) for name, value in parameters.items() if name not in per_matrix
     }
     takes_phi = "phi" in accepted and "phi" not in given and "phi" not in per_matrix
-    choice = Choice(function, given, traits or Traits(), traits is not None, takes_phi, defaults)
+    choice = Choice(function, given, traits or Traits(), built_in, takes_phi, defaults)
     for name in (*given, *per_matrix):
         if name not in accepted and not open_ended:
             raise TypeError(unknown(f"parameter of {choice.name}", name, accepted))
     for name in accepted.keys() - {"phi", *defaults, *given, *per_matrix}:
         raise TypeError(f"{choice.name} needs the parameter {name!r}: parameters={{{name!r}: ...}}")
     return choice
+
+
+def _unwrapped(function: Any) -> tuple[Criterion, Traits | None, dict[str, Any]]:
+    """The function inside, the outermost traits, and the parameters bound on the way."""
+    traits = None
+    bound: dict[str, Any] = {}
+    while True:
+        traits = traits or traits_of(function)
+        if isinstance(function, partial) and not function.args:
+            bound, function = {**function.keywords, **bound}, function.func
+        elif hasattr(function, "__wrapped__") and isinstance(function, jax.stages.Wrapped):
+            function = vars(function)["__wrapped__"]  # jitted, it would hand back its stale trace
+        elif (declared := declared_for(function)) is not None:
+            function = declared
+        else:
+            return function, traits, bound
 
 
 def _keywords(function: Criterion) -> tuple[dict[str, Any], bool]:
@@ -128,7 +154,7 @@ def _keywords(function: Criterion) -> tuple[dict[str, Any], bool]:
 _built_in_keywords = lru_cache(maxsize=None)(_keywords)
 
 
-def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Layout) -> Staged:
+def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Packing) -> Staged:
     values = choice.parameters.values()
     if choice.built_in and all(isinstance(value, numbers.Real | str | None) for value in values):
         settings = tuple(choice.parameters.items())
@@ -140,14 +166,19 @@ def stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: L
 
 @lru_cache(maxsize=256)
 def _stage_built_in(
-    name: str, settings: Any, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Layout, x64: bool
+    name: str,
+    settings: Any,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    per_matrix: Packing,
+    x64: bool,
 ) -> Staged:
     """Built-ins read nothing but their arguments, so they cannot go stale."""
     choice = choose_criterion(name, dict(settings), dict.fromkeys(per_matrix.names), None)
     return _stage(choice, shape, dtype, per_matrix)
 
 
-def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Layout) -> Staged:
+def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: Packing) -> Staged:
     arguments = [
         jax.ShapeDtypeStruct(shape, dtype),
         jax.ShapeDtypeStruct(shape[1:] * 2, dtype),
@@ -171,7 +202,7 @@ def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: 
     programs, constants = zip(
         staged(choice.function, partial(_scalar, choice.name, dtype)),
         staged(choice.traits.anchor, partial(_matrix, dtype)),
-        staged(choice.traits.sequel, partial(_matrix, dtype)),
+        staged(choice.traits.second_target, partial(_matrix, dtype)),
         strict=True,
     )
     if not choice.built_in and is_stepped(programs[0]):
@@ -180,7 +211,7 @@ def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: 
             "rotation: it only counts, compares or rounds. Use a smooth version, such as "
             "jax.nn.sigmoid((0.1 - abs(L)) / 0.02) for abs(L) < 0.1"
         )
-    return Staged(programs, constants)
+    return Parts(*programs), Parts(*constants)
 
 
 def _trace_or_explain(function: Criterion, arguments: Any, name: str) -> tuple[Program, Constants]:

@@ -6,22 +6,23 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrot.engine import footprint, memory
-from jaxrot.engine.replay import replay
-from jaxrot.engine.settings import own_settings
-from jaxrot.rotation.arrays import Labels
+from jaxrot.labels import Axis
 from jaxrot.rotation.criterion import choose_criterion, stage
 from jaxrot.rotation.per_matrix import flatten
+from jaxrot.runtime import memory
+from jaxrot.runtime.settings import own_settings
+from jaxrot.staging import footprint
+from jaxrot.staging.replay import replay
 
 
 def evaluator(
     criterion: str | Callable[..., Any],
     parameters: Mapping[str, Any] | None,
     like: np.ndarray,
-    labels: Labels | None = None,
+    rows: Axis | None = None,
 ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
     """For stacks of double-precision matrices shaped like `like`, with uncorrelated factors."""
-    choice = choose_criterion(criterion, parameters or {}, {}, labels)
+    choice = choose_criterion(criterion, parameters or {}, {}, rows)
     with jax.enable_x64(True), own_settings(eager=True):
         (program, *_), (constants, *_) = stage(choice, like.shape, like.dtype, flatten({}, 0)[1])
     assert constants is not None

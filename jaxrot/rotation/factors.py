@@ -6,39 +6,44 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrot.annotations import Table
+from jaxrot.labels import labelled, labelled_like, labels_of, unlabelled
 from jaxrot.rotation import report
-from jaxrot.rotation.arrays import is_pandas
 from jaxrot.rotation.table import paper_table
 
 
 class Factors:
     """A base for results that have `loadings` and `phi`, as arrays or as DataFrames."""
 
-    loadings: Any
-    phi: Any
+    loadings: Table
+    phi: Table
 
     @property
-    def structure(self) -> Any:
+    def structure(self) -> Table:
         """The covariances of variables and factors, `loadings @ phi`."""
+        return self._times(self.phi)
+
+    def _times(self, covariance: Any) -> Any:
         if isinstance(self.loadings, jax.Array):
-            return jax.numpy.matmul(self.loadings, self.phi, precision="highest")
-        return self.loadings @ self.phi
+            return jax.numpy.matmul(self.loadings, covariance, precision="highest")
+        return labelled_like(np.asarray(self.loadings) @ np.asarray(covariance), self.loadings)
 
     @property
-    def communalities(self) -> Any:
+    def communalities(self) -> Table:
         """The variance that the factors explain in each variable, diag(L phi L')."""
         return self._explained(axis=-1)
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> Table:
         """The variance that each factor explains, diag(phi L'L); it sums to the total."""
         return self._explained(axis=-2)
 
     def _explained(self, axis: int) -> Any:
-        if not is_pandas(self.loadings):
-            return (self.loadings * self.structure.conj()).real.sum(axis)
-        products = self.loadings * np.conj(self.structure)
-        return products.apply(np.real).sum(axis=axis + 2, skipna=False)
+        loadings, structure = (
+            unlabelled(x, "the loadings") for x in (self.loadings, self.structure)
+        )
+        sums = (loadings * structure.conj()).real.sum(axis)
+        return labelled(sums, labels_of(self.loadings)[-1 - axis])
 
     def table(
         self, *, hide: float = 0.3, sort: bool = True, digits: int = 2, uncertainty: Any = None

@@ -1,143 +1,127 @@
-"""Turn the arguments of `rotate` into a job for the engine."""
+"""Turn the arguments of `rotate` into a job for a back end."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from jaxrot.engine import memory
-from jaxrot.engine.batch import Batch
-from jaxrot.engine.plan import Item, Plan, Shared
-from jaxrot.engine.starts import capacity, default_limits
+from jaxrot.backends import demand
+from jaxrot.backends.batch import Batch, Job
+from jaxrot.labels import Labels
 from jaxrot.precision import precision
-from jaxrot.rotation import options, per_matrix
-from jaxrot.rotation.arrays import Labels, is_traced
+from jaxrot.rotation import arguments, per_matrix, promax
 from jaxrot.rotation.criterion import Choice, choose_criterion, stage
+from jaxrot.rotation.geometries import choose_geometry
+from jaxrot.rotation.options import RotateOptions
+from jaxrot.rotation.policy import Care, Policy, choose_policy
 from jaxrot.rotation.result import Method
+from jaxrot.search.plan import Item, Limits, Plan, Shared
+from jaxrot.search.starts import capacity, default_limits
+from jaxrot.trees import is_traced
 
 _LONGEST_HISTORY = 2000  # the default step limit with a history, which reserves room for all
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `rotate` that define the mathematical problem, as the user gave them."""
+    """A call as the user made it, with the labels taken off the loadings."""
 
+    matrix: Any
+    labels: Labels
     criterion: Any
-    parameters: Mapping[str, Any]
-    per_matrix: Mapping[str, Any]
-    oblique: Any
-    normalize: Any
-    basis: Any
-    n_starts: Any
-    init: Any
-    seed: Any
-    solver: Any
-    tol: Any
-    max_steps: Any
-    optima: Any
-    sort: Any
-    history: bool
+    options: RotateOptions
+    pilot: Any = None
+
+    def piloted(self, batch: Batch) -> Batch:
+        pilot = None if self.pilot is None else self.pilot.astype(batch.dtype, copy=False)
+        return replace(batch, items=batch.items._replace(pilot=pilot))
 
 
-class Job(NamedTuple):
-    plan: Plan
-    shared: Shared
-    batch: Batch
-    method: Method
+def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tuple[Job, Method]:
+    options, (variables, factors) = request.options, request.labels
+    shape, (rows, columns) = request.matrix.shape[:-2], request.matrix.shape[-2:]
+    varying = options["per_matrix"] or {}
+    choice = choose_criterion(request.criterion, options["parameters"] or {}, varying, variables)
+    reported = choose_geometry(options["oblique"], choice, columns, dtype)
+    cosine, to_basis = arguments.basis(options["basis"], rows, variables, dtype)
+    rows = rows if to_basis is None else len(to_basis)
+    arguments.require_tall(rows, columns // reported.groups, to_basis is not None)
+    judged_rows = variables if options["basis"] is None else None
+    weighting, weights = arguments.weighting(options["normalize"], rows, judged_rows, dtype)
+    geometry = reported
+    if choice.traits.second_target:
+        choice, geometry, weighting = promax.first_stage(choice, reported, weighting, weights)
 
-
-def build_job(
-    matrix: Any, dtype: np.dtype, labels: Labels | None, request: Request, thorough: bool = False
-) -> Job:
-    shape, (rows, columns) = matrix.shape[:-2], matrix.shape[-2:]
-    choice = choose_criterion(request.criterion, request.parameters, request.per_matrix, labels)
-    oblique = options.is_oblique(request.oblique, choice, dtype)
-    cosine, analysis = options.basis(request.basis, rows, labels, dtype)
-    rows = rows if analysis is None else len(analysis)
-    options.require_tall(rows, columns, analysis is not None)
-    in_basis = request.basis is not None
-    weighting, weights = options.weighting(
-        request.normalize, rows, None if in_basis else labels, dtype
-    )
-    if choice.traits.sequel and (weighting or weights is not None):
-        if choice.parameters.get("variant") != "spss":
-            # Promax's own Kaiser weights would undo any others.
-            choice = replace(choice, parameters={"kaiser": False, **choice.parameters})
-        elif weighting == "kaiser":  # as SPSS's output says, and as the variant already does
-            weighting = None
-    init = options.initial(request.init, columns, labels, dtype)
     own = {
-        name: per_matrix.checked(name, value, shape, labels, dtype)
-        for name, value in request.per_matrix.items()
+        name: per_matrix.checked(name, varying[name], shape, variables, dtype) for name in varying
     }
-    own_leaves, own_layout = per_matrix.flatten(own, len(shape))
-    programs, constants = stage(choice, (rows, columns), dtype, own_layout)
-    solver, examined, fallback = options.solvers(
-        request.solver, choice, programs[0], oblique, own, thorough
-    )
-
-    closed_form = not oblique and _has_closed_form(request, choice, own)
-    fewest, most = (1, 1) if closed_form else default_limits(rows, columns)
-    if request.n_starts is not None:
-        fewest = most = options.whole_number(request.n_starts, "n_starts", 1)
-    tolerance = (
-        precision(dtype).tolerance if request.tol is None else options.tolerance(request.tol)
-    )
-    max_steps = _LONGEST_HISTORY if request.history else (fallback or solver).max_steps
-    if request.max_steps is not None:
-        max_steps = options.whole_number(request.max_steps, "max_steps", 1)
-    optima = 0 if shape or most == 1 else capacity(most)
-    if request.optima is not None:
-        optima = min(options.whole_number(request.optima, "optima", 0), capacity(most))
+    own_leaves, packing = per_matrix.flatten(own, len(shape))
+    programs, constants = stage(choice, (rows, columns), dtype, packing)
+    policy = choose_policy(options["solver"], choice, programs.criterion, geometry, own, care)
+    closed_form = not geometry.correlated and _has_closed_form(options, choice, own)
+    if closed_form:
+        policy = Policy(policy.solver, examined=False)
+    counts = (1, 1) if closed_form else default_limits(rows, columns)
+    limits = _limits(options, policy, counts, dtype)
+    places = capacity(limits.most_starts)
+    optima = 0 if shape or places == 1 else places
+    if options["optima"] is not None:
+        optima = min(arguments.whole_number(options["optima"], "optima", 0), places)
 
     plan = Plan(
-        *programs,
+        criterion=programs.criterion,
+        anchor=programs.anchor,
         closed_form=closed_form,
-        oblique=oblique,
-        solver=solver,
-        examined=examined and not closed_form,
-        fallback=None if closed_form else fallback,
-        sort=options.flag(request.sort, "sort"),
+        geometry=geometry,
+        **policy._asdict(),
+        sort=arguments.flag(options["sort"], "sort"),
         weighting=weighting,
         cosine=cosine,
-        rescale=choice.traits.scale_free and not request.history,
-        history_length=max_steps + 1 if request.history else 0,
+        rescale=choice.traits.scale_free and not options["history"],
+        history_length=limits.steps + 1 if options["history"] else 0,
         optima=optima,
+        second_stage=programs.second_target and promax.Promax(programs.second_target),
     )
-    memory.require_starts(plan, capacity(most))
-    shared = Shared(
-        *constants,
-        starts=options.starts(request.seed, capacity(most), columns, dtype),
-        analysis=analysis,
-        packed_limits=np.array([tolerance, max_steps, fewest, most]),
-    )
+    demand.require_starts(plan, places)
+    starts = arguments.starts(options["seed"], places, columns // geometry.groups, dtype)
+    init = arguments.initial(options["init"], columns, factors, dtype)
     items = Item(
-        matrix,
-        options.for_each_matrix(init, "init", shape, 2),
-        options.for_each_matrix(weights, "normalize", shape, 1),
-        own_leaves,
+        matrix=request.matrix,
+        init=arguments.for_each_matrix(init, "init", shape, 2),
+        pilot=None,
+        weights=arguments.for_each_matrix(weights, "normalize", shape, 1),
+        parameters=own_leaves,
     )
     method = Method(
         criterion=choice.describe(own),
-        geometry="oblique" if oblique else "unitary" if dtype.kind == "c" else "orthogonal",
-        weighting=f"{weighting.title()} weights"
-        if weighting
-        else "unweighted"
-        if weights is None
-        else "given weights",
-        basis="cosine" if cosine else "given" if in_basis else None,
-        named_solver=request.solver is not None,
+        geometry=reported.describe(dtype),
+        weighting=arguments.describe_weighting(weighting, weights),
+        basis="cosine" if cosine else None if to_basis is None else "given",
+        named_solver=options["solver"] is not None,
+        correlated=reported.correlated,
+        masked=reported.relaxed is not None,
     )
-    return Job(plan, shared, Batch(items, shape, dtype), method)
+    shared = Shared(*constants, starts, to_basis, limits.packed())
+    return Job(plan, shared, request.piloted(Batch(items, shape, dtype))), method
 
 
-def _has_closed_form(request: Request, choice: Choice, own: Mapping[str, Any]) -> bool:
+def _limits(
+    options: RotateOptions, policy: Policy, counts: tuple[int, int], dtype: np.dtype
+) -> Limits:
+    if options["n_starts"] is not None:
+        counts = (arguments.whole_number(options["n_starts"], "n_starts", 1),) * 2
+    tol = precision(dtype).tolerance if options["tol"] is None else options["tol"]
+    steps = _LONGEST_HISTORY if options["history"] else (policy.fallback or policy.solver).max_steps
+    if options["max_steps"] is not None:
+        steps = arguments.whole_number(options["max_steps"], "max_steps", 1)
+    return Limits(arguments.tolerance(tol), steps, *counts)
+
+
+def _has_closed_form(options: RotateOptions, choice: Choice, own: Mapping[str, Any]) -> bool:
     """Asking for a start, a solver or a history is asking for a climb."""
-    wants_climb = request.history or any(
-        option is not None for option in (request.init, request.solver)
-    )
+    wants_climb = options["history"] or options["init"] is not None or options["solver"] is not None
     parameters = {**choice.parameters, **own}
     if choice.traits.exact is None or wants_climb or is_traced(parameters):
         return False
-    return request.n_starts in (None, 1) and choice.traits.exact(**parameters)
+    return options["n_starts"] in (None, 1) and choice.traits.exact(**parameters)

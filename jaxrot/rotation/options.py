@@ -1,210 +1,215 @@
-"""Check the options of `rotate`, one function for each."""
+"""The options of a rotation, declared once for every interface.
 
-import numbers
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+Nothing heavy is imported here, so that the command's help is instant.
+"""
 
-import jax
-import jax.numpy as jnp
-import numpy as np
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum, auto
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict, TypeVar, cast
 
-from jaxrot.engine import memory
-from jaxrot.engine.inspection import has_kinks
-from jaxrot.engine.keys import keyed_starts
-from jaxrot.engine.staging import Program
-from jaxrot.engine.starts import random_starts
-from jaxrot.engine.weights import WEIGHTINGS
-from jaxrot.names import look_up
-from jaxrot.rotation.arrays import Labels, cast, is_traced, numeric, require_finite
-from jaxrot.rotation.criterion import Choice
-from jaxrot.solvers import BFGS, LBFGS, SOLVERS, Newton, Solver
-from jaxrot.trees import is_key
+from jaxrot.names import unknown
 
-_MOST_BFGS_COLUMNS = 40  # its matrix has m^4 entries
+if TYPE_CHECKING:
+    import jax
+    import optax
 
+    from jaxrot.annotations import TableLike
+    from jaxrot.backends import Backend
+    from jaxrot.geometry import Geometry
+    from jaxrot.solvers import Solver
 
-def whole_number(value: Any, name: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not least <= int(value) < 2**31 and not (name == "seed" and int(value) >= least):
-        raise ValueError(f"{name} must be at least {least} (and below 2**31), not {value}")
-    return int(value)
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
+class Role(Enum):
+    PROBLEM = auto()  # what is maximised, and over what
+    STARTS = auto()  # where the search begins
+    CLIMB = auto()  # how it gets on from there
+    REPORT = auto()  # what the result shows
+    EXECUTION = auto()  # where it runs, which changes no result
 
 
-def starts(seed: Any, count: int, columns: int, dtype: np.dtype) -> Any:
-    if isinstance(seed, jax.Array) and (is_key(seed) or seed.shape == (2,)):
-        key = seed if is_key(seed) else jax.random.wrap_key_data(seed)
-        if key.shape:
-            raise ValueError(f"seed must be one key, which all matrices share, not {key.shape}")
-        return keyed_starts(key, count, columns, dtype)
-    if is_traced(seed):
-        raise TypeError("a seed that is traced must be a key, from jax.random.key")
-    return random_starts(count, columns, dtype, whole_number(seed, "seed", 0)).copy()
+class Flag(NamedTuple):
+    """An option on the command line. `reads` says what its word stands for."""
+
+    names: str
+    reads: str  # "switch", "int", "float", "word", "file", "word or file" or "assignments"
+    help: str
+    metavar: str | None = None
+    alone: str | None = None  # its value if it is given without one
 
 
-def require_tall(rows: int, columns: int, in_basis: bool) -> None:
-    if rows >= columns:
-        return
-    raise ValueError(
-        f"the basis has {rows} vectors, too few for {columns} factors; is it transposed?"
-        if in_basis
-        else f"the loadings have {rows} rows (variables) but {columns} columns (factors); are "
-        "they transposed? scikit-learn's components_, for one, need .T"
+class Option:
+    def __init__(self, default: object, role: Role, doc: str, *flags: Flag) -> None:
+        self.default, self.role, self.doc, self.flags = default, role, doc, flags
+
+
+# fmt: off
+class Options(TypedDict, total=False):
+    """The keywords that `rotate`, the analyses and the estimators' `rotation_options` take."""
+
+    oblique: Annotated["bool | TableLike | Geometry | None", Option(
+        None, Role.PROBLEM,
+        "Let the factors correlate: all of them, or the pairs that are true in a symmetric m x m "
+        "mask. The default is orthogonal, except for criteria that are oblique by nature, such as "
+        "oblimin and promax.",
+        Flag("--oblique", "switch", "let the factors correlate"),
+        Flag("--oblique-mask", "file", "m x m: 1 for pairs that may correlate, else 0", "FILE"),
+    )]
+    normalize: Annotated["bool | str | TableLike | None", Option(
+        None, Role.PROBLEM,
+        '`"kaiser"` (or `True`), `"cureton-mulaik"`, or numbers to multiply the rows by while the '
+        "criterion judges them.",
+        Flag(
+            "--normalize", "word or file",
+            "kaiser (if no value is given), cureton-mulaik, or a file of row weights",
+            "WEIGHTS", alone="kaiser",
+        ),
+    )]
+    basis: Annotated["str | TableLike | None", Option(
+        None, Role.PROBLEM,
+        '`"cosine"`, or a matrix with a basis vector in each column. The criterion judges the '
+        "coefficients in that basis; the loadings come back in the original coordinates.",
+        Flag("--basis", "word or file", "cosine, or a file with a basis vector in each column"),
+    )]
+    parameters: Annotated[Mapping[str, Any] | None, Option(
+        None, Role.PROBLEM,
+        "Keyword arguments for the criterion, as `functools.partial` would bind them.",
+        Flag(
+            "-p --parameter", "assignments",
+            "a number or a file for the criterion, as in gamma=0.5 or target=target.csv",
+            "NAME=VALUE",
+        ),
+    )]
+    per_matrix: Annotated[Mapping[str, Any] | None, Option(
+        None, Role.PROBLEM,
+        "Keyword arguments that differ between matrices, with the batch's leading axes. Each is an "
+        "array, or a pytree of arrays.",
+    )]
+    n_starts: Annotated[int | None, Option(
+        None, Role.STARTS,
+        "How many starts to try: `init`, then random ones. By default, from 16 to 128, until no "
+        "further optimum is to be expected.",
+        Flag("--starts --n-starts", "int", "default: 16 to 128, as needed", "N"),
+    )]
+    init: Annotated["TableLike | None", Option(
+        None, Role.STARTS,
+        "The first start, projected on the admissible rotations. Default: the identity.",
+        Flag("--init", "file", "the first start, an m x m matrix", "FILE"),
+    )]
+    seed: Annotated["int | jax.Array", Option(
+        0, Role.STARTS,
+        "A whole number or a JAX key. It chooses the random starts, which are the same for every "
+        "matrix.",
+        Flag("--seed", "int", "for everything random; default: 0"),
+    )]
+    solver: Annotated["str | Solver | optax.GradientTransformation | None", Option(
+        None, Role.CLIMB,
+        '`"lbfgs"`, `"bfgs"`, `"newton"`, `"gradient-projection"`, `"barzilai-borwein"` or an '
+        "optax transformation. The default is L-BFGS, and BFGS for a criterion with kinks or "
+        "wherever L-BFGS stalls.",
+        Flag("--solver", "word", "lbfgs, bfgs, newton, gradient-projection or barzilai-borwein"),
+    )]
+    tol: Annotated[float | None, Option(
+        None, Role.CLIMB,
+        "The estimated distance from the optimum at which to stop, relative to the largest "
+        "loading. Default: 3e-8, or 1e-5 in single precision.",
+        Flag("--tol", "float", "distance from the optimum at which to stop"),
+    )]
+    max_steps: Annotated[int | None, Option(
+        None, Role.CLIMB,
+        "The most steps for each start.",
+        Flag("--max-steps", "int", "for each start", "N"),
+    )]
+    optima: Annotated[int | None, Option(
+        None, Role.REPORT,
+        "How many distinct optima to keep. Default: all for one matrix, none for a batch.",
+    )]
+    sort: Annotated[bool, Option(
+        True, Role.REPORT,
+        "Order the columns by variance, and make them mostly positive. If false, they keep the "
+        "order and signs of the first start.",
+    )]
+    history: Annotated[bool, Option(
+        False, Role.REPORT,
+        "Keep the value, gradient norm and step length of each step from the best start. "
+        "`max_steps` is then 2,000 by default, and extreme loadings are not rescaled.",
+    )]
+    device: Annotated["str | jax.Device | Sequence[jax.Device] | None", Option(
+        None, Role.EXECUTION,
+        '`"cpu"`, `"gpu"` (all local ones), a JAX device, or a list of devices to share the batch, '
+        "which may span processes. By default, a job that is large enough goes to the loadings' "
+        "own device or to JAX's default one, and any other to the CPU.",
+        Flag("--device", "word", "cpu or gpu; default: by the size of the job"),
+    )]
+    backend: Annotated["str | Backend | None", Option(
+        None, Role.EXECUTION,
+        '`"loops"` solves one matrix after another, `"lanes"` all side by side. Default: loops on '
+        "a CPU, and lanes on any other device.",
+        Flag("--backend", "word", "loops or lanes; default: by the device"),
+    )]
+    n_jobs: Annotated[int | None, Option(
+        None, Role.EXECUTION,
+        "The most threads; -1 is every core, and -2 all but one. Default: as many as the process's "
+        "affinity, its CPU quota and OMP_NUM_THREADS allow.",
+        Flag("-j --jobs", "int", "the most threads; default: every core", "N"),
+    )]
+    progress: Annotated[bool, Option(
+        False, Role.EXECUTION,
+        "Show a progress bar once a run has lasted a second.",
+    )]
+
+
+class RotateOptions(Options, total=False):
+    """With what only `rotate` itself takes."""
+
+    out: Annotated[str | PathLike[str] | None, Option(
+        None, Role.EXECUTION,
+        "A new or empty folder for the results, as memory-mapped .npy files.",
+    )]
+# fmt: on
+
+
+OPTIONS: dict[str, Option] = {
+    name: kind.__metadata__[0] for name, kind in RotateOptions.__annotations__.items()
+}
+_DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
+
+
+def completed(given: Mapping[str, Any]) -> RotateOptions:
+    return cast(RotateOptions, {**_DEFAULTS, **given})
+
+
+def require_known(caller: Callable[..., Any], given: Iterable[str], kind: type = Options) -> None:
+    for name in given:
+        if name not in kind.__annotations__:
+            known = {*kind.__annotations__, *inspect.signature(caller).parameters} - {"options"}
+            raise TypeError(unknown(f"option of {caller.__name__}", name, known))
+
+
+def with_roles(options: Mapping[str, Any], *roles: Role) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if OPTIONS[name].role in roles}
+
+
+def spelled_out(function: Function) -> Function:
+    """Put every option in the place of `**options`, in the signature and in the docstring."""
+    signature, indent = inspect.signature(function), " " * 4
+    *own, _ = signature.parameters.values()
+    keywords = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in _DEFAULTS.items()
     )
-
-
-def tolerance(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"tol must be a number, not {value!r}")
-    if not 0 < float(value) < np.inf:
-        raise ValueError(f"tol must be positive and finite, not {value}")
-    return float(value)
-
-
-def share(value: Any, name: str) -> float:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, as 0.95 does, not {value!r}")
-    return float(value)
-
-
-def is_oblique(oblique: Any, choice: Choice, dtype: np.dtype) -> bool:
-    if oblique is not None and not isinstance(oblique, bool | np.bool_):
-        raise TypeError(f"oblique must be True, False or None, not {oblique!r}")
-    traits = choice.traits
-    chosen = traits.oblique if oblique is None else bool(oblique)
-    if chosen != traits.oblique and traits.instead:
-        geometry = "oblique" if chosen else "orthogonal"
-        raise ValueError(f"{choice.name} has no {geometry} optimum; use {traits.instead}")
-    if chosen and dtype.kind == "c":
-        raise ValueError("complex loadings can only be rotated unitarily, not obliquely")
-    return chosen
-
-
-def solvers(
-    given: Any,
-    choice: Choice,
-    program: Program,
-    oblique: bool,
-    own: Mapping[str, Any],
-    thorough: bool,
-) -> tuple[Solver, bool, Solver | None]:
-    """The solver, whether its optima are examined, and the solver to turn to if it stalls."""
-    if given is not None:
-        return _named_solver(given), True, None
-    rows, columns = program.arguments[0].shape
-    sturdy = BFGS() if columns <= _MOST_BFGS_COLUMNS else Newton()
-    if thorough:
-        return sturdy, True, None
-    # A longer memory saves evaluations, which pays when they are dear or many.
-    quick = LBFGS(memory=5 if rows * columns**2 > 200_000 else 2 if oblique else 1)
-    kinked = has_kinks(program) if choice.traits.kinked is None else choice.traits.kinked
-    first = sturdy if kinked and isinstance(sturdy, BFGS) else quick
-    if choice.is_proven(own) and (first is sturdy or not kinked):
-        return first, False, None
-    return first, True, None if first is sturdy else sturdy
-
-
-def _named_solver(given: Any) -> Solver:
-    if isinstance(given, str):
-        return look_up("solver", given, SOLVERS)
-    if isinstance(given, Solver):
-        return given
-    if hasattr(given, "init") and hasattr(given, "update"):
-        from jaxrot.solvers.transformation import Transformation  # optax is slow to import
-
-        return Transformation(given)
-    raise TypeError(
-        f"solver must be a name, a Solver or an optax transformation such as optax.adam(0.05), "
-        f"not {given!r}"
+    function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
+    entries = "\n".join(
+        textwrap.fill(
+            f"{name}: {option.doc}", 96, initial_indent=indent, subsequent_indent=2 * indent
+        )
+        for name, option in OPTIONS.items()
     )
-
-
-def weighting(
-    normalize: Any, rows: int, labels: Labels | None, dtype: np.dtype
-) -> tuple[str | None, Any]:
-    """The name of a scheme, or given weights."""
-    if normalize is None or isinstance(normalize, bool | np.bool_):
-        return "kaiser" if normalize else None, None
-    if isinstance(normalize, str):
-        return look_up("weighting", normalize, {name: name for name in WEIGHTINGS}), None
-    weights = numeric(normalize, "the row weights", labels)
-    if weights.shape[-1:] != (rows,) or weights.dtype.kind == "c":
-        raise ValueError(
-            f"normalize must be 'kaiser', 'cureton-mulaik' or {rows} real row weights, "
-            f"not an array of shape {weights.shape}"
-        )
-    if weights.ndim == 1 and not is_traced(weights):
-        weights = np.asarray(weights)
-        require_finite(weights, "the row weights")
-        if (weights < 0).any() or not weights.any():
-            raise ValueError("the row weights must not be negative, nor all zero")
-    return None, cast(weights, np.finfo(dtype).dtype)
-
-
-def initial(init: Any, columns: int, labels: Labels | None, dtype: np.dtype) -> Any:
-    if init is None:
-        return None
-    start = numeric(init, "init", labels and Labels(labels.columns, None), optional=True)
-    if start.shape[-2:] != (columns, columns):
-        raise ValueError(
-            f"init must be a {columns} x {columns} rotation, not of shape {start.shape}"
-        )
-    if start.dtype.kind == "c" and dtype.kind != "c":
-        raise ValueError("a complex init needs complex loadings")
-    if start.ndim == 2 and not is_traced(start):
-        require_finite(np.asarray(start), "init")
-        if np.linalg.matrix_rank(np.asarray(start, dtype)) < columns:
-            raise ValueError("init is singular, so no rotation is nearest to it")
-    return cast(start, dtype)
-
-
-def basis(given: Any, rows: int, labels: Labels | None, dtype: np.dtype) -> tuple[bool, Any]:
-    """Whether the basis is the cosine one, or else the matrix that gives the coefficients."""
-    if given is None:
-        return False, None
-    if isinstance(given, str):
-        return look_up("basis", given, {"cosine": True}), None
-    matrix = numeric(given, "the basis", labels)
-    if matrix.ndim != 2 or matrix.shape[0] != rows or matrix.shape[1] == 0:
-        raise ValueError(
-            f"the basis must have a row for each of the {rows} variables and a column for each "
-            f"basis vector, not shape {matrix.shape}"
-        )
-    if matrix.dtype.kind == "c" and dtype.kind != "c":
-        raise ValueError("a complex basis needs complex loadings")
-    if is_traced(matrix):
-        return False, jnp.linalg.pinv(matrix.astype(dtype))
-    memory.require(5 * matrix.size * (16 if matrix.dtype.kind == "c" else 8))  # for its inverse
-    matrix = np.asarray(matrix, np.result_type(matrix.dtype, np.float64))
-    require_finite(matrix, "the basis")
-    if np.linalg.matrix_rank(matrix) < matrix.shape[1]:
-        raise ValueError("the columns of the basis are dependent, so coefficients are not unique")
-    return False, np.linalg.pinv(matrix).astype(dtype)
-
-
-def for_each_matrix(array: Any, name: str, batch: tuple[int, ...], own_axes: int) -> Any:
-    """A view with the batch's leading axes."""
-    if array is None:
-        return None
-    shape = batch + array.shape[array.ndim - own_axes :]
-    try:
-        return (jnp if is_traced(array) else np).broadcast_to(array, shape)
-    except ValueError as error:
-        raise ValueError(f"{name} has shape {array.shape}, which does not fit {shape}") from error
-
-
-def folder(out: Any) -> Path | None:
-    if out is None:
-        return None
-    path = Path(out)
-    path.mkdir(parents=True, exist_ok=True)
-    if any(path.iterdir()):
-        raise FileExistsError(f"the folder {path} is not empty; out overwrites nothing")
-    return path
+    function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace(
+        f"{indent}**options", entries
+    )
+    return function

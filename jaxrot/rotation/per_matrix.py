@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrot.rotation.arrays import Labels, cast, numeric
+from jaxrot.labels import Axis
+from jaxrot.rotation.arrays import cast, numeric
 from jaxrot.trees import is_key
 
 
-class Layout(NamedTuple):
+class Packing(NamedTuple):
     """How to make one matrix's keyword arguments out of plain arrays."""
 
     names: tuple[str, ...]
@@ -26,7 +27,7 @@ class Layout(NamedTuple):
         return dict(zip(self.names, self.structure.unflatten(typed), strict=True))
 
 
-def flatten(values: dict[str, Any], batch_axes: int) -> tuple[tuple[Any, ...], Layout]:
+def flatten(values: dict[str, Any], batch_axes: int) -> tuple[tuple[Any, ...], Packing]:
     leaves, structure = jax.tree.flatten(list(values.values()))
     kinds = tuple(jax.random.key_impl(leaf) if is_key(leaf) else None for leaf in leaves)
     plain = tuple(jax.random.key_data(leaf) if is_key(leaf) else leaf for leaf in leaves)
@@ -34,11 +35,11 @@ def flatten(values: dict[str, Any], batch_axes: int) -> tuple[tuple[Any, ...], L
         jax.ShapeDtypeStruct(leaf.shape[batch_axes:], jax.dtypes.canonicalize_dtype(leaf.dtype))
         for leaf in plain
     )
-    return plain, Layout(tuple(values), structure, shapes, kinds)
+    return plain, Packing(tuple(values), structure, shapes, kinds)
 
 
 def checked(
-    name: str, value: Any, batch: tuple[int, ...], labels: Labels | None, dtype: np.dtype
+    name: str, value: Any, batch: tuple[int, ...], rows: Axis | None, dtype: np.dtype
 ) -> Any:
     def is_array(node: Any) -> bool:
         """A list is a sequence of values, one for each matrix, if it can be; so is a tuple."""
@@ -59,7 +60,7 @@ def checked(
 
     def convert(path: Any, leaf: Any) -> Any:
         what = f"per_matrix[{name!r}]{jax.tree_util.keystr(path)}"
-        array = numeric(leaf, what, labels, optional=True)
+        array = numeric(leaf, what, rows, optional=True)
         if array.shape[: len(batch)] != batch:
             raise ValueError(
                 f"{what} must begin with the batch's axes {batch}, but has shape {array.shape}"

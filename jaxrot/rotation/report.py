@@ -7,20 +7,19 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrot.rotation.arrays import is_pandas, is_traced, widened
+from jaxrot.labels import as_frame
+from jaxrot.precision import precision
+from jaxrot.rotation.arrays import widened
 from jaxrot.status import Status, advice
+from jaxrot.trees import is_traced
 
 PHI_TITLE = "Factor correlations"
 MOST_ROWS, _MOST_OPTIMA = 60, 5
 
 
-def factor_names(count: int) -> list[str]:
-    return [f"F{number}" for number in range(1, count + 1)]
-
-
 def outcome(status: np.ndarray, rotation: Any) -> str:
     named = rotation is not None and rotation.method.named_solver
-    single = rotation is not None and rotation.value.dtype.itemsize < 8
+    single = rotation is not None and precision(rotation.value.dtype).single
 
     def message(code: Any) -> str:
         return advice(Status(int(code)), named, single)
@@ -35,26 +34,17 @@ def outcome(status: np.ndarray, rotation: Any) -> str:
     return ". ".join(part[0].upper() + part[1:] for part in parts)
 
 
-def labelled(loadings: Any) -> Any:
-    """One matrix as a DataFrame, whether or not it came with labels."""
-    from pandas import DataFrame
-
-    if is_pandas(loadings):
-        return loadings
-    return DataFrame(widened(loadings), columns=factor_names(np.shape(loadings)[1]))
-
-
 def summary(result: Any) -> Iterator[str]:
     """How a rotation was made, and how it ended."""
     method = result.method
     basis = f", {method.basis} basis" if method.basis else ""
     geometry = method.geometry.capitalize()
     yield f"{geometry} rotation by {method.criterion}, {method.weighting}{basis}"
-    if not _is_concrete(result):
+    if not is_concrete(result):
         yield f"Loadings: {result.loadings!r}"
     elif np.ndim(result.status):
-        *batch, rows, columns = result.loadings.shape
-        yield f"A batch of shape {tuple(batch)}, each matrix {rows} x {columns}"
+        rows, columns = jax.tree.leaves(result.loadings)[0].shape[-2:]
+        yield f"A batch of shape {np.shape(result.status)}, each matrix {rows} x {columns}"
         yield result.message
     else:
         state = "Converged" if result.converged else f"NOT CONVERGED: {result.message}"
@@ -62,7 +52,7 @@ def summary(result: Any) -> Iterator[str]:
         yield f"{state}. Value {result.value:.7g}, reached by {result.hits} of {starts}"
 
 
-def _is_concrete(result: Any) -> bool:
+def is_concrete(result: Any) -> bool:
     """JAX also fills pytrees with tracers, shapes and other placeholders."""
     arrays = int | np.integer | np.ndarray | jax.Array
     return isinstance(result.status, arrays) and not is_traced(result.status)
@@ -73,7 +63,7 @@ def blocks(result: Any) -> Iterator[Any]:
     from pandas import DataFrame
 
     yield from summary(result)
-    if not _is_concrete(result) or np.ndim(result.status):
+    if not is_concrete(result) or np.ndim(result.status):
         return
     yield from factor_tables(result, widened(result.variance).sum() or 1)
     if result.found is not None and result.n_optima > 1:
@@ -88,7 +78,7 @@ def factor_tables(result: Any, total_variance: Any, **further_columns: Any) -> I
     from pandas import DataFrame
 
     table, variance, phi = (
-        labelled(result.loadings),
+        as_frame(result.loadings),
         widened(result.variance),
         widened(result.phi),
     )

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrot.engine.plan import Optima, Outcome
+from jaxrot.annotations import Numbers, Table
+from jaxrot.labels import Labels, factor_axis, labelled, labels_of
 from jaxrot.rotation import report
-from jaxrot.rotation.arrays import Labels, is_traced, labels_of, widened
+from jaxrot.rotation.arrays import widened
 from jaxrot.rotation.factors import Factors
-from jaxrot.solvers.loop import History
+from jaxrot.search.plan import Optima, Outcome
+from jaxrot.solvers.diagnostics import History
 from jaxrot.status import Status
-from jaxrot.trees import on_host
+from jaxrot.trees import is_traced, on_host
 
 HYPERPLANE = 0.1  # Cattell's band around zero
 
@@ -26,22 +28,40 @@ class Method(NamedTuple):
     weighting: str
     basis: str | None
     named_solver: bool = False
+    correlated: bool = False
+    masked: bool = False  # the geometry tells the columns apart
 
 
 class Optimum(NamedTuple):
     """One local optimum that the search met."""
 
-    loadings: Any
-    rotation: Any
-    phi: Any
+    loadings: Table
+    rotation: Table
+    phi: Table
     value: float
     hits: int
     hyperplane_count: int
 
 
+class Searched:
+    """A base for results that have a search's `status` and `value`, and a `method`."""
+
+    status: Status | Numbers
+
+    @property
+    def converged(self) -> np.bool_ | np.ndarray | jax.Array:
+        status: Any = self.status
+        return np.equal(status, 0) if isinstance(status, int) else status == 0
+
+    @property
+    def message(self) -> str:
+        """The status in words; for a batch, how many matrices ended in each way."""
+        return report.outcome(on_host(self.status), self)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
-class Rotation(Factors):
+class Rotation(Factors, Searched):
     """A rotated matrix or batch. Every field has the batch's leading axes.
 
     Attributes:
@@ -59,33 +79,19 @@ class Rotation(Factors):
         history: The climb from the best start, if it was asked for.
     """
 
-    loadings: Any
-    rotation: Any
-    phi: Any
-    value: Any
-    status: Any
-    steps: Any
-    evaluations: Any
-    n_starts: Any
-    hits: Any
-    n_optima: Any
+    loadings: Table
+    rotation: Table
+    phi: Table
+    value: Numbers
+    status: Status | Numbers
+    steps: Numbers
+    evaluations: Numbers
+    n_starts: Numbers
+    hits: Numbers
+    n_optima: Numbers
     found: Optima | None
     history: History | None
     method: Method = field(metadata={"static": True})
-
-    @property
-    def converged(self) -> Any:
-        return np.equal(self.status, 0) if isinstance(self.status, int) else self.status == 0
-
-    @property
-    def structure(self) -> Any:
-        """The covariances of variables and factors, `loadings @ phi`."""
-        return super().structure if self.method.geometry == "oblique" else self.loadings
-
-    @property
-    def message(self) -> str:
-        """The status in words; for a batch, how many matrices ended in each way."""
-        return report.outcome(on_host(self.status), self)
 
     @property
     def optima(self) -> list[Optimum]:
@@ -99,14 +105,13 @@ class Rotation(Factors):
             found = [self.rotation], [self.value], [self.hits]
         if found is None:
             raise ValueError("a batch keeps its optima only if asked: rotate(..., optima=5)")
-        labels = labels_of(self.loadings)
-        names = None if labels is None else Labels(labels.rows, self.rotation.index)
+        names = Labels(labels_of(self.loadings).rows, labels_of(self.rotation).rows)
         unrotated = widened(self.loadings) @ np.linalg.inv(widened(self.rotation))
         optima = []
         for rotation, value, hits in zip(*map(widened, found), strict=True):
             if hits:
                 loadings, inverse = unrotated @ rotation, np.linalg.inv(rotation)
-                tables = _label(loadings, rotation, inverse @ inverse.conj().T, names)
+                tables = label_tables(loadings, rotation, inverse @ inverse.conj().T, names)
                 count = int(np.sum(np.abs(loadings) < HYPERPLANE))
                 optima.append(Optimum(*tables, float(value), int(hits), count))
         return optima
@@ -128,22 +133,23 @@ class Rotation(Factors):
         return report.blocks(self)
 
 
-def package(outcome: Outcome, method: Method, labels: Labels | None) -> Rotation:
-    fields = outcome._asdict()
-    fields["loadings"], fields["rotation"], fields["phi"] = _label(*outcome[:3], labels)
-    if isinstance(fields["status"], np.integer):
-        fields["status"] = Status(int(outcome.status))
-    return Rotation(**fields, method=method)
+def package(outcome: Outcome, method: Method, labels: Labels) -> Rotation:
+    loadings, rotation, phi = label_tables(outcome.loadings, outcome.rotation, outcome.phi, labels)
+    changes = {"loadings": loadings, "rotation": rotation, "phi": phi, "status": status_of(outcome)}
+    return Rotation(**outcome._asdict() | changes, method=method)
 
 
-def _label(loadings: Any, rotation: Any, phi: Any, labels: Labels | None) -> tuple[Any, Any, Any]:
-    if labels is None:
+def status_of(outcome: Outcome) -> Any:
+    return Status(int(outcome.status)) if isinstance(outcome.status, np.integer) else outcome.status
+
+
+def label_tables(loadings: Any, rotation: Any, phi: Any, labels: Labels) -> tuple[Any, Any, Any]:
+    """`labels` are the input's. Tracers cannot bear any."""
+    if labels.rows is None or is_traced(loadings):
         return loadings, rotation, phi
-    from pandas import DataFrame
-
-    factors = report.factor_names(len(phi))
+    factors = factor_axis(labels.rows, len(phi))
     return (
-        DataFrame(loadings, labels.rows, factors),
-        DataFrame(rotation, labels.columns, factors),
-        DataFrame(phi, factors, factors),
+        labelled(loadings, labels.rows),
+        labelled(rotation, labels.columns),
+        labelled(phi, factors),
     )

@@ -1,45 +1,47 @@
 """Give the matrices on which the default solver failed to slower and surer means."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import cache, partial
 
 import jax
 import numpy as np
 
-from jaxrot.engine import dispatch
-from jaxrot.engine.plan import Outcome
-from jaxrot.engine.rounding_off import can_round_off
-from jaxrot.rotation.arrays import Labels
-from jaxrot.rotation.job import Job, Request, build_job
+from jaxrot.backends import dispatch
+from jaxrot.backends.batch import Job
+from jaxrot.backends.execution import Execution
+from jaxrot.rotation import continuation
+from jaxrot.rotation.job import Request, build_job
+from jaxrot.rotation.policy import Care
+from jaxrot.search.plan import Outcome
+from jaxrot.staging.rounding_off import can_round_off
 from jaxrot.status import Status
 from jaxrot.trees import on_host
 
 
-def retry(
-    outcome: Outcome,
-    job: Job,
-    labels: Labels | None,
-    request: Request,
-    devices: tuple[Any, ...] | None,
-    progress: bool,
-) -> Outcome:
-    """Nothing is built or compiled unless some matrix needs it."""
-    attempts = _attempts(job, labels, request)
-    unlimited = request.max_steps is None and not request.history
-    while on_host(outcome.status).any():
-        failed = _failed(outcome, unlimited and not job.plan.examined)
-        if not failed.any() or (attempt := next(attempts, None)) is None:
+def retry(outcome: Outcome, job: Job, request: Request, execution: Execution) -> Outcome:
+    """Double precision, a verdict, the sturdy solver, and last the kinks rounded off.
+
+    Nothing is built or compiled unless some matrix needs it.
+    """
+    if not on_host(outcome.status).any():
+        return outcome
+    in_double = cache(partial(_in_double, request, job.batch.dtype))
+    unlimited = request.options["max_steps"] is None and not request.options["history"]
+    cares = [Care.USUAL] * job.plan.wary + [Care.UNSCREENED] * job.plan.screened + [Care.THOROUGH]
+    for care in cares:
+        if not (failed := _failed(outcome, unlimited and not job.plan.examined)).any():
             break
-        job, x64 = attempt
-        with jax.enable_x64(x64):
-            outcome = dispatch.rerun(*job[:3], devices, progress, outcome, failed)
+        again = in_double(care) or job._replace(plan=job.plan.thorough)
+        if again.plan != job.plan:
+            job = again
+            with jax.enable_x64(in_double(care) is not None or jax.enable_x64.value):
+                outcome = dispatch.rerun(job, execution, outcome, failed)
 
     failed = _failed(outcome, unlimited)
-    kinked = failed.any() and can_round_off(job.plan.criterion) and job.plan.sequel is None
-    if kinked and (job_in_double := _in_double(job, labels, request, thorough=True)):
+    kinked = failed.any() and can_round_off(job.plan.criterion) and not job.plan.second_stage
+    if kinked and (double := in_double(Care.THOROUGH)):
         with jax.enable_x64(True):
-            outcome = dispatch.rerun(*job_in_double[:3], devices, progress, outcome, failed, True)
+            outcome = dispatch.rerun(double, execution, outcome, failed, continuation.follow)
     return outcome
 
 
@@ -48,19 +50,8 @@ def _failed(outcome: Outcome, or_slow: bool) -> np.ndarray:
     return (status == Status.STALLED.value) | or_slow & (status == Status.MAX_STEPS.value)
 
 
-def _attempts(job: Job, labels: Labels | None, request: Request) -> Iterator[tuple[Job, bool]]:
-    """A built-in's own solver in double precision, then the thorough one; each with its mode."""
-    if job.plan.wary and (again := _in_double(job, labels, request, thorough=False)):
-        yield again, True
-    double = _in_double(job, labels, request, thorough=True)
-    again = double or job._replace(plan=job.plan.thorough)
-    if again.plan != job.plan:
-        yield again, double is not None or jax.enable_x64.value
-
-
-def _in_double(job: Job, labels: Labels | None, request: Request, thorough: bool) -> Job | None:
+def _in_double(request: Request, dtype: np.dtype, care: Care) -> Job | None:
     """A criterion may insist on single precision, as through the type of a loop's carry."""
-    double = np.result_type(job.batch.dtype, np.float64)
     with suppress(TypeError), jax.enable_x64(True):
-        return build_job(job.batch.items.matrix, double, labels, request, thorough)
+        return build_job(request, np.result_type(dtype, np.float64), care)[0]
     return None

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxrot.labels import as_frame
 from jaxrot.rotation.arrays import widened
-from jaxrot.rotation.report import labelled
 
 
 def dominant_order(loadings: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: 
 
     if np.ndim(result.loadings) != 2:
         raise ValueError("a table shows one matrix, not a batch")
-    loadings, phi = labelled(result.loadings), widened(result.phi)
+    loadings, phi = as_frame(result.loadings), widened(result.phi)
     factors = loadings.columns
 
     def text(values: Any) -> np.ndarray:

@@ -4,7 +4,7 @@ from jaxrot.solvers.base import Move, Proposal, Solver
 from jaxrot.solvers.bfgs import BFGS
 from jaxrot.solvers.gradient import BarzilaiBorwein, GradientProjection
 from jaxrot.solvers.lbfgs import LBFGS
-from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.line_search import AnyStep, Backtracking, LineSearch, WeakWolfe
 from jaxrot.solvers.newton import Newton
 
 SOLVERS: dict[str, Solver] = {
@@ -19,6 +19,8 @@ __all__ = [
     "BFGS",
     "LBFGS",
     "SOLVERS",
+    "AnyStep",
+    "Backtracking",
     "BarzilaiBorwein",
     "GradientProjection",
     "LineSearch",
@@ -26,4 +28,5 @@ __all__ = [
     "Newton",
     "Proposal",
     "Solver",
+    "WeakWolfe",
 ]

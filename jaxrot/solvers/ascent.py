@@ -9,7 +9,8 @@ from jax import Array, lax
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
 from jaxrot.solvers import loop
-from jaxrot.solvers.loop import AT_KINK, RUNNING, Climb, Run
+from jaxrot.solvers.diagnostics import AT_KINK, RUNNING, Run
+from jaxrot.solvers.loop import Climb
 from jaxrot.solvers.verdict import examine
 from jaxrot.status import Status
 from jaxrot.trees import choose
@@ -27,7 +28,9 @@ class Retries(NamedTuple):
     vain: Array  # climbs that led no higher
 
 
-class Stage(NamedTuple):
+class Course(NamedTuple):
+    """An ascent under way."""
+
     state: loop.State
     retries: Retries | None  # None unless the ascent is examined
 
@@ -44,35 +47,35 @@ class Ascent:
     most_climbs: int
     best: Run | None = None  # from other starts; a run that cannot beat it needs less proof
 
-    def begin(self, start: Point) -> Stage:
+    def begin(self, start: Point) -> Course:
         state, count = self.climb.begin(start), jnp.int32(0)
-        one = jnp.ones_like(state.unit)
+        one = jnp.ones_like(state.position.unit)
         retries = Retries(count, -jnp.inf * one, one, count, count)
-        return Stage(state, retries if self.examined else None)
+        return Course(state, retries if self.examined else None)
 
-    def advance(self, stage: Stage) -> Stage:
-        return stage._replace(state=self._climb(stage).advance(stage.state))
+    def advance(self, course: Course) -> Course:
+        return course._replace(state=self._climb(course).advance(course.state))
 
-    def proceed(self, stage: Stage, start: Point, fuel: Array) -> Stage:
+    def proceed(self, course: Course, start: Point, fuel: Array) -> Course:
         """Go on until the end, or until `fuel` evaluations have been made in all."""
 
-        def fuelled(stage: Stage) -> Array:
-            return running(stage) & (stage.state.run.evaluations < fuel)
+        def fuelled(course: Course) -> Array:
+            return running(course) & (course.state.log.evaluations < fuel)
 
-        def one_climb(stage: Stage) -> Stage:
-            stage = lax.while_loop(fuelled, self.advance, stage)
-            return self.review(stage, start, ~running(stage))
+        def one_climb(course: Course) -> Course:
+            course = lax.while_loop(fuelled, self.advance, course)
+            return self.review(course, start, ~running(course))
 
-        return lax.while_loop(fuelled, one_climb, stage) if self.examined else one_climb(stage)
+        return lax.while_loop(fuelled, one_climb, course) if self.examined else one_climb(course)
 
-    def review(self, stage: Stage, start: Point, due: Array) -> Stage:
+    def review(self, course: Course, start: Point, due: Array) -> Course:
         """Judge a climb that has just stopped."""
-        retries, limits = stage.retries, precision(stage.state.unit.dtype)
-        run = choose(due, self._climb(stage).end(stage.state, start), stage.state.run)
+        retries, limits = course.retries, precision(course.state.position.unit.dtype)
+        run = choose(due, self._climb(course).end(course.state, start), course.state.run)
         at_kink = run.status == AT_KINK
         run = run._replace(status=jnp.where(at_kink, Status.CONVERGED, run.status))
         if retries is None:
-            return Stage(stage.state._replace(run=run), None)
+            return Course(course.state.at(run), None)
 
         due &= (run.status == Status.CONVERGED) | (run.status == Status.STALLED)
         if (best := self.best) is not None:
@@ -81,7 +84,7 @@ class Ascent:
             )
             tied &= due & (run.status == Status.CONVERGED)
             run, due = run._replace(scale=jnp.where(tied, best.scale, run.scale)), due & ~tied
-        verdict = examine(self.climb.objective, run.point, self.climb.allowed, due)
+        verdict = examine(self.climb.objective, run.point, self.climb.stopping.allowed, due)
         # Newton steps can lead down to a lesser maximum, and mean nothing at a kink.
         scale = jnp.where(verdict.scale > 0, verdict.scale, run.scale)
         judged = run._replace(scale=scale, evaluations=run.evaluations + verdict.evaluations)
@@ -103,17 +106,19 @@ class Ascent:
             climbs=retries.climbs + 1,
             vain=retries.vain + ~higher,
         )
-        again = due & ~converged & ~verdict.blurred & (further.steps < self.climb.max_steps)
+        again = (
+            due & ~converged & ~verdict.blurred & (further.steps < self.climb.stopping.max_steps)
+        )
         again &= (further.climbs < self.most_climbs) & (further.vain < _MOST_VAIN_CLIMBS)
         fresh = self.climb.begin(run.point)
         fresh = fresh._replace(
-            run=fresh.run._replace(evaluations=run.evaluations, history=run.history)
+            log=fresh.log._replace(evaluations=run.evaluations, history=run.history)
         )
-        return choose(again, Stage(fresh, further), Stage(stage.state._replace(run=run), retries))
+        return choose(again, Course(fresh, further), Course(course.state.at(run), retries))
 
-    def end(self, stage: Stage) -> Run:
-        run = stage.state.run
-        return run._replace(steps=run.steps + self._climb(stage).earlier_steps)
+    def end(self, course: Course) -> Run:
+        run = course.state.run
+        return run._replace(steps=run.steps + self._climb(course).stopping.earlier_steps)
 
     @property
     def _bar(self) -> Array | float:
@@ -122,12 +127,15 @@ class Ascent:
         higher = best.value + best.margin(precision(best.value.dtype).better)
         return jnp.where(best.status == Status.CONVERGED, higher, -jnp.inf)
 
-    def _climb(self, stage: Stage) -> Climb:
-        climb, retries = replace(self.climb, bar=self._bar), stage.retries
+    def _climb(self, course: Course) -> Climb:
+        climb, retries = replace(self.climb, bar=self._bar), course.retries
         if retries is None:
             return climb
-        return replace(climb, earlier_steps=retries.steps, tightening=retries.tightening)
+        stopping = replace(
+            climb.stopping, earlier_steps=retries.steps, tightening=retries.tightening
+        )
+        return replace(climb, stopping=stopping)
 
 
-def running(stage: Stage) -> Array:
-    return stage.state.run.status == RUNNING
+def running(course: Course) -> Array:
+    return course.state.log.status == RUNNING

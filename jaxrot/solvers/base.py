@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxrot.geometry import Geometry, Point
 from jaxrot.solvers.hessian import Hessian
-from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.line_search import Backtracking, LineSearch
 from jaxrot.solvers.metric import Metric
 
 
@@ -60,13 +60,17 @@ class Proposal(NamedTuple):
 class Solver(ABC):
     """Subclasses are frozen dataclasses: equal solvers share their compiled code."""
 
-    line_search: ClassVar[LineSearch] = LineSearch()
+    line_search: ClassVar[LineSearch] = Backtracking()
     max_steps: ClassVar[int] = 10_000  # the default
     finds_kinks: ClassVar[bool] = False  # it can end a climb through `Proposal.at_kink`
 
     def init(self, tangent: Array) -> Any:
         """The pytree that the rule carries from step to step."""
         return None
+
+    def begin(self, geometry: Geometry, tangent: Array) -> Any:
+        """The same, for a rule whose memory depends on the geometry."""
+        return self.init(tangent)
 
     def kink(self, memory: Any, last: Point, value: Array) -> tuple[Point, Array]:
         """The maximum that `Proposal.at_kink` meant, and its value, given the last of each."""

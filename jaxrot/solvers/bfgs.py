@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxrot.geometry import Point
+from jaxrot.geometry import Geometry, Point
 from jaxrot.geometry.algebra import inner
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Proposal, Solver
 from jaxrot.solvers.kicks import Pace, Rest, hurry, watch
-from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.line_search import LineSearch, WeakWolfe
 
 _BARREN = 4  # units in the last place
 
@@ -35,12 +36,12 @@ class BFGS(Solver):
     definite however sharp the ridge. Memory and time per step grow as m^4.
     """
 
-    line_search: ClassVar[LineSearch] = LineSearch(flatten=0.9)
+    line_search: ClassVar[LineSearch] = WeakWolfe()
     max_steps: ClassVar[int] = 100_000
     finds_kinks: ClassVar[bool] = True
 
-    def init(self, tangent: Array) -> _Memory:
-        flat = _flatten(tangent)
+    def begin(self, geometry: Geometry, tangent: Array) -> _Memory:
+        flat = _flatten(geometry, tangent)
         root = jnp.zeros((len(flat), len(flat)), flat.dtype)
         return _Memory(root, flat, flat, jnp.int32(0), Rest.none(tangent), Pace.none(tangent))
 
@@ -50,7 +51,8 @@ class BFGS(Solver):
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
         limits = precision(move.size.dtype)
         frame, product = move.geometry.frame(move.point), move.geometry.algebra.product
-        gradient = _flatten(move.gradient if frame is None else product(frame.T, move.gradient))
+        gradient = move.gradient if frame is None else product(frame.T, move.gradient)
+        gradient = _flatten(move.geometry, gradient)
         guide = jnp.sum(memory.root * gradient[:, None], axis=0)
         # The step was a multiple of J times the old guide, so J^-1 takes it back to that.
         length = inner(move.step, move.previous_gradient) / jnp.sum(memory.guide**2)
@@ -62,7 +64,7 @@ class BFGS(Solver):
         root = memory.root + step[:, None] * change
         guide += change * jnp.sum(step * gradient)
         flat_direction = jnp.sum(root * guide, axis=1)
-        direction = _restore(flat_direction, move.step)
+        direction = _restore(move.geometry, flat_direction, move.step)
         direction = direction if frame is None else product(frame, direction)
 
         barren = memory.barren + (jnp.sum(guide**2) <= _BARREN * limits.epsilon * move.size)
@@ -90,11 +92,23 @@ class BFGS(Solver):
         return memory, proposal._replace(step=step, softness=10.0)
 
 
-def _flatten(tangent: Array) -> Array:
-    parts = (tangent.real, tangent.imag) if jnp.iscomplexobj(tangent) else (tangent,)
-    return jnp.stack(parts).ravel()
+def _flatten(geometry: Geometry, tangent: Array) -> Array:
+    """Orthonormal coordinates, without those that the geometry ties to others."""
+    if jnp.iscomplexobj(tangent):
+        return jnp.stack([tangent.real, tangent.imag]).ravel()
+    own, mirrored = geometry.cells(len(tangent))
+    if own.all() or not own.any():
+        return tangent.ravel()
+    lengths = np.sqrt(1 + mirrored.T[own]).astype(tangent.dtype)
+    return tangent.ravel()[np.flatnonzero(own)] * lengths
 
 
-def _restore(flat: Array, like: Array) -> Array:
-    parts = flat.reshape(-1, *like.shape)
-    return lax.complex(parts[0], parts[1]) if jnp.iscomplexobj(like) else parts[0]
+def _restore(geometry: Geometry, flat: Array, like: Array) -> Array:
+    if jnp.iscomplexobj(like):
+        return lax.complex(*flat.reshape(2, *like.shape))
+    own, mirrored = geometry.cells(len(like))
+    if own.all() or not own.any():
+        return flat.reshape(like.shape)
+    places = np.where(own, np.cumsum(own).reshape(own.shape) - 1, 0)
+    weights = (own.astype(float) - mirrored) / np.sqrt(1 + (mirrored | mirrored.T))
+    return flat[np.where(mirrored, places.T, places)] * weights.astype(like.dtype)

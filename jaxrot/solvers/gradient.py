@@ -8,14 +8,14 @@ from jax import Array
 
 from jaxrot.geometry.algebra import inner
 from jaxrot.solvers.base import Move, Proposal, Solver
-from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.line_search import Backtracking, LineSearch
 
 
 @dataclass(frozen=True)
 class GradientProjection(Solver):
     """Jennrich (2001, 2002): double the last rate, then halve it until the gain suffices."""
 
-    line_search: ClassVar[LineSearch] = LineSearch(sufficient=0.5, interpolate=False)
+    line_search: ClassVar[LineSearch] = Backtracking(sufficient=0.5, most_shrinking=0.5)
     max_steps: ClassVar[int] = 100_000
 
     def propose(self, memory: None, move: Move) -> tuple[None, Proposal]:
@@ -26,7 +26,7 @@ class GradientProjection(Solver):
 class BarzilaiBorwein(Solver):
     """The rate s's / s'y (Barzilai and Borwein 1988), with a non-monotone line search."""
 
-    line_search: ClassVar[LineSearch] = LineSearch(forgiveness=0.85)
+    line_search: ClassVar[LineSearch] = Backtracking(forgiveness=0.85)
     max_steps: ClassVar[int] = 100_000
 
     def propose(self, memory: None, move: Move) -> tuple[None, Proposal]:

@@ -66,7 +66,7 @@ def _judge(rest: Rest, move: Move, spent: Array, step: Array, turn: Array) -> tu
     level = jnp.abs(move.value - rest.value) <= rounding
     # A stiff penalty can blur values so much that a slope looks level.
     telling = rounding <= 0.03 * distance**2 * jnp.abs(move.value)
-    telling |= (jnp.abs(move.value) <= rounding) & (limits.epsilon < 1e-10)
+    telling |= (jnp.abs(move.value) <= rounding) & (not limits.single)
     flat = spent & level & telling & (distance >= _FLAT)
     onwards = ~(move.value <= rest.highest + rounding) & (distance > 30 * move.allowed)
     vain_kicks = jnp.where(onwards, 0, rest.vain_kicks + spent)

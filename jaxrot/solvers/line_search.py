@@ -1,66 +1,110 @@
-"""Judge one trial step, and choose the next length if it fails."""
+"""Step control: judge one trial step, and say what to try next if it fails."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-_MAX_TRIALS = 40
+_MOST_TRIALS = 40
 
 
-class Bracket(NamedTuple):
-    """Multiples of the direction: the one on trial, and those known to be too short or long."""
+class Leg(NamedTuple):
+    """The search along one direction."""
 
-    length: Array
-    short: Array
-    long: Array
+    direction: Array
+    length: Array  # the multiple of it that is on trial
+    short: Array  # multiples known to be too short
+    long: Array  # and too long
     trials: Array
+    slack: Array  # what the step may lose
+    kick: Array  # the step need not go uphill
 
     @classmethod
-    def open(cls, length: Array) -> "Bracket":
-        return cls(length, jnp.zeros_like(length), jnp.full_like(length, jnp.inf), jnp.int32(0))
+    def along(cls, direction: Array, slack: Array, kick: Array) -> "Leg":
+        one = jnp.ones_like(slack)
+        return cls(direction, one, 0 * one, jnp.inf * one, jnp.int32(0), slack, kick)
 
     @property
     def exhausted(self) -> Array:
-        return self.trials >= _MAX_TRIALS
+        return self.trials >= _MOST_TRIALS
+
+
+class Trial(NamedTuple):
+    """What a step showed, in the climb's unit."""
+
+    gain: Array  # with the leg's slack added
+    blur: Array  # a gain this small is rounding
+    before: Array  # the derivative along the whole step, where it began
+    after: Array  # and where it ended
+    longest: Array  # the largest multiple of the direction that may be tried
 
 
 @dataclass(frozen=True)
-class LineSearch:
-    """Armijo backtracking, with the variations that the solvers need."""
+class LineSearch(ABC):
+    @abstractmethod
+    def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
+        """Whether to take the step, and the leg to go on with if not, in any direction."""
 
-    sufficient: float | None = 1e-4  # share of the promised gain to demand; None takes any step
-    flatten: float | None = None  # also demand this drop in slope (the weak Wolfe condition)
-    forgiveness: float = 0.0  # share of past gains that a step may give back
-    interpolate: bool = True  # shrink to a parabola's peak rather than by half
+    def slack(self, leg: Leg, gain: Array) -> Array | float:
+        """What the next step may lose, now that this one has gained so much."""
+        return 0.0
 
-    def judge(
-        self,
-        bracket: Bracket,
-        gain: Array,
-        blur: Array,
-        slopes: tuple[Array, Array],
-        longest: Array,
-    ) -> tuple[Array, Bracket]:
-        """`slopes` are the derivatives along the whole step, at its two ends."""
-        before, after = slopes
-        enough = jnp.isfinite(gain + after)
-        if self.sufficient is not None:
-            # Near the optimum rounding swamps the gain; the mean slope is then the better measure.
-            sloped = (before + after) / 2
-            if self.flatten is not None:
-                # A kink may lie anywhere beyond the longest step that was still steep.
-                steep_share = bracket.short / (bracket.length + jnp.finfo(gain.dtype).tiny)
-                sloped = self.flatten * before * steep_share + after * (1 - steep_share)
-            gain = jnp.where(jnp.abs(gain) <= blur, sloped, gain)
-            enough &= gain >= self.sufficient * before
-        if self.flatten is not None:
-            steep = enough & (after > self.flatten * before) & (bracket.length < longest)
-            short = jnp.where(steep, bracket.length, bracket.short)
-            long = jnp.where(enough, bracket.long, bracket.length)
-            length = jnp.where(long < jnp.inf, (short + long) / 2, jnp.minimum(4 * short, longest))
-            return enough & ~steep, Bracket(length, short, long, bracket.trials + 1)
-        peak = before / (2 * (before - gain))
-        factor = jnp.where(self.interpolate & (peak < 0.5), jnp.maximum(peak, 0.1), 0.5)
-        return enough, bracket._replace(length=bracket.length * factor, trials=bracket.trials + 1)
+
+@dataclass(frozen=True)
+class Backtracking(LineSearch):
+    """Shorten the step until it gains enough (Armijo 1966)."""
+
+    sufficient: float = 1e-4  # the share of the promised gain to demand
+    most_shrinking: float = 0.1  # a failed step shrinks towards a parabola's peak, at least by half
+    forgiveness: float = 0.0  # the share of past gains that a step may give back
+
+    def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
+        gain = _sharpened(trial, (trial.before + trial.after) / 2)
+        peak = trial.before / (2 * (trial.before - gain))
+        factor = jnp.where(peak < 0.5, jnp.maximum(peak, self.most_shrinking), 0.5)
+        enough = _is_finite(trial) & (gain >= self.sufficient * trial.before)
+        return enough, leg._replace(length=leg.length * factor)
+
+    def slack(self, leg: Leg, gain: Array) -> Array:
+        return self.forgiveness * jnp.maximum(
+            jnp.where(leg.slack < jnp.inf, leg.slack, 0) + gain, 0
+        )
+
+
+@dataclass(frozen=True)
+class WeakWolfe(LineSearch):
+    """Bracket a step that gains enough and flattens the slope (Lewis and Overton 2013)."""
+
+    sufficient: float = 1e-4
+    flatten: float = 0.9  # the share of the slope that may remain
+
+    def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
+        # A kink may lie anywhere beyond the longest step that was still steep.
+        steep_share = leg.short / (leg.length + jnp.finfo(leg.length.dtype).tiny)
+        sloped = self.flatten * trial.before * steep_share + trial.after * (1 - steep_share)
+        enough = _is_finite(trial) & (_sharpened(trial, sloped) >= self.sufficient * trial.before)
+        steep = enough & (trial.after > self.flatten * trial.before) & (leg.length < trial.longest)
+        short = jnp.where(steep, leg.length, leg.short)
+        long = jnp.where(enough, leg.long, leg.length)
+        wider = jnp.minimum(4 * short, trial.longest)
+        length = jnp.where(long < jnp.inf, (short + long) / 2, wider)
+        return enough & ~steep, leg._replace(length=length, short=short, long=long)
+
+
+@dataclass(frozen=True)
+class AnyStep(LineSearch):
+    """Take every step that ends where the criterion is finite."""
+
+    def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
+        return _is_finite(trial), leg._replace(length=leg.length / 2)
+
+
+def _is_finite(trial: Trial) -> Array:
+    return jnp.isfinite(trial.gain + trial.after)
+
+
+def _sharpened(trial: Trial, by_slopes: Array) -> Array:
+    """Near the optimum rounding swamps the gain, and the slopes are the better measure."""
+    return jnp.where(jnp.abs(trial.gain) <= trial.blur, by_slopes, trial.gain)

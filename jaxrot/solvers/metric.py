@@ -5,24 +5,32 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import Algebra, diagonal, squared, total
 from jaxrot.precision import precision
 from jaxrot.solvers.objective import Evaluation, Objective
+from jaxrot.tuning import MOST_DOUBLE_MODEL
 
-_LARGE = 100_000  # loadings
 _SETTLED = 0.1  # the model is kept until a step changes the weakest column by this share
 
 
 class Metric(NamedTuple):
     """The coordinates (i, j) and (j, i) form a block; all else is taken as independent."""
 
-    scale: Array  # the largest derivative met so far
+    scale: Array  # the largest derivative met lately
     curvature: Array  # positive, for the negated criterion
     direct: Array  # the inverse blocks' diagonal
     crossed: Array | None  # and the rest of them
     per_tolerance: Array  # the gradient that leaves the loadings one unit from the optimum
     rounding: Array  # in the gradient
     valid_for: Array  # the longest step that leaves all this about right
+
+    @classmethod
+    def blank(cls, objective: Objective, point: Point) -> "Metric":
+        real = jnp.zeros_like(point.rotation.real)
+        coupled = objective.even and objective.geometry.curvature(point, real)[1] is not None
+        zero = jnp.zeros((), real.dtype)
+        return cls(zero, real, real, real if coupled else None, real, real, zero)
 
     def precondition(self, tangent: Array) -> Array:
         """Apply the inverse of the model."""
@@ -39,6 +47,20 @@ class Metric(NamedTuple):
         blurred = jnp.abs(gradient) + self.rounding > distance * self.per_tolerance
         blurred &= ~jnp.eye(len(gradient), dtype=bool)
         return total(jnp.where(blurred, jnp.ones_like(self.rounding), 0)) == 0
+
+
+def next_scale(
+    scale: Array, size: Array, step: Array, gain: Array, change: Array, is_first_step: Array
+) -> Array:
+    """`Metric.scale` after a step that changed the gradient so, and ended at terms of this size."""
+    change, length = total(jnp.abs(change)), total(jnp.abs(step))
+    secant = change / length
+    # The scale falls again as the climb leaves a steep region behind. A step along a flat
+    # ridge, which gains next to nothing, does not show that.
+    telling = gain * len(step) > 0.01 * change * length
+    kept = jnp.fmin(scale, jnp.where(telling, 30 * secant, jnp.inf))
+    # At a perfect fit all first derivatives vanish, so the first secant counts too.
+    return jnp.fmax(size, jnp.where(is_first_step, jnp.fmax(secant, kept), kept))
 
 
 def measure(
@@ -86,7 +108,7 @@ def measure(
 def _stiffness(algebra: Algebra, here: Evaluation, unit: Array, largest: Array) -> Array:
     """(L*L)'(G/L) over `unit`. It is only a model, so a large one is made in single precision."""
     dtype = here.loadings.dtype
-    if here.loadings.size > _LARGE:
+    if here.loadings.size > MOST_DOUBLE_MODEL:
         dtype = jnp.dtype(jnp.complex64 if jnp.iscomplexobj(here.loadings) else jnp.float32)
     length = jnp.sqrt(largest)
     loadings = (here.loadings * (1 / length)).astype(dtype)

@@ -8,7 +8,7 @@ import optax
 from jax import Array
 
 from jaxrot.solvers.base import Move, Proposal, Solver
-from jaxrot.solvers.line_search import LineSearch
+from jaxrot.solvers.line_search import AnyStep, LineSearch
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Transformation(Solver):
 
     transformation: optax.GradientTransformation
 
-    line_search: ClassVar[LineSearch] = LineSearch(sufficient=None)
+    line_search: ClassVar[LineSearch] = AnyStep()
     max_steps: ClassVar[int] = 20_000
 
     def init(self, tangent: Array) -> tuple[Array, Any]:

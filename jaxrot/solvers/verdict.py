@@ -94,7 +94,7 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     steepest = jnp.max(jnp.abs(gradient))
     flat &= (steepest < 0.01) | (jnp.max(jnp.abs(beyond)) > 100 * steepest)
     blurred = newton.solved & softest.solved & ~sharp & (distance <= 30 * doubt)
-    if limits.epsilon > 1e-10:
+    if limits.single:
         # In single precision a heavy penalty's own rounding can hide every slope. The terms of the
         # gradient then do not cancel, and the valley is so narrow that it passes for a kink.
         flat &= steepest < 0.01

@@ -16,7 +16,7 @@ from jax import lax
 
 from jaxrot import criteria, factor_analysis, pca
 from jaxrot.analysis.repeating import Refit, keep
-from jaxrot.engine import memory
+from jaxrot.runtime import memory
 from jaxrot.sklearn import RotatedFactorAnalysis
 from tests.support import HOLZINGER9, SCORES9, assert_close, compilations
 

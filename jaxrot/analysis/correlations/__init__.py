@@ -1,0 +1,1 @@
+"""From tables of data to correlations and covariances."""

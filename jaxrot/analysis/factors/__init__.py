@@ -1,0 +1,1 @@
+"""The common factor model: how many factors, their extraction, and their fit."""

@@ -1,0 +1,123 @@
+"""Compile for the CPU, as a single kernel where that pays.
+
+With few factors, XLA's runtime spends longer dispatching operations than running them.
+An undocumented attribute makes it emit a whole call as one kernel. Everything that depends
+on that attribute is here, and whatever it cannot compile runs the ordinary way.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+from threading import RLock
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxrot import tuning
+from jaxrot.backends.placement import host
+from jaxrot.geometry import Algebra
+from jaxrot.runtime.threads import interruptibly
+from jaxrot.search.plan import Plan
+from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS
+
+Fuse = Callable[..., Any]  # fuse(part, *arguments) is part(*arguments)
+
+_FUSED_OPTIONS: dict[str, Any] = {
+    "xla_cpu_experimental_ynn_fusion_type": "",  # library calls cannot be part of the kernel
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it splits sums that vectorise whole
+}
+# No sort, scatter (the gradient of indexing), FFT, LAPACK or callback.
+_FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
+    """bitcast_convert_type broadcast_in_dim concatenate cond custom_jvp_call dot_general
+    dynamic_slice iota jit pad reshape rev scan shift_left slice split squeeze stack transpose
+    while""".split()  # noqa: SIM905
+)
+_ALGEBRA = Algebra(fused=True, tiled=tuning.TILED_PRODUCTS)
+_one_at_a_time = RLock()
+
+
+def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:
+    leaves, structure = jax.tree.flatten(arguments)
+    shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    with _one_at_a_time:  # or each thread would compile its own copy
+        return _compile(function, plan, structure, shapes, jax.enable_x64.value)
+
+
+@lru_cache(maxsize=64)
+def _compile(
+    function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...], x64: bool
+) -> Callable[..., Any]:
+    place = jax.sharding.SingleDeviceSharding(host())
+    leaves = [
+        jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype), sharding=place)
+        for shape, dtype in shapes
+    ]
+    return _compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
+
+
+def _compile_for_cpu(
+    function: Callable[..., Any], plan: Plan, *arguments: Any
+) -> Callable[..., Any]:
+    """Compile `function(plan, fuse, *arguments)`, which calls its hot part through `fuse`."""
+    pays = tuning.single_kernel_pays(plan.loadings)
+    if pays and _FUSABLE.issuperset(plan.criterion.primitives):
+        with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
+            return _compile_fused(function, plan.using(_ALGEBRA), arguments)
+    ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
+    return interruptibly(_with_scoped_callbacks(ordinary.lower(*arguments)).compile)
+
+
+def _with_scoped_callbacks(lowered: Any) -> Any:
+    """XLA calls back on threads of its own, where JAX would narrow doubles to singles."""
+    callbacks = lowered._lowering.compile_args.get("host_callbacks", [])
+    x64 = jax.enable_x64.value
+
+    def scoped(callback: Callable[..., Any], *values: Any) -> Any:
+        with jax.enable_x64(x64):
+            return callback(*values)
+
+    for place, callback in enumerate(callbacks):
+        callbacks[place] = partial(scoped, callback)
+    return lowered
+
+
+def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:
+    def whole(*values: Any) -> Any:
+        receipts = []
+
+        def fuse(part: Callable[..., Any], *inputs: Any) -> Any:
+            results, receipt = _as_kernel(part, inputs)
+            receipts.append(receipt)
+            return results
+
+        return function(plan, fuse, *values), receipts
+
+    unrolled = tuning.unrolling_pays(plan.loadings.shape[1], plan.geometry.correlated)
+    level = 3 if unrolled and not plan.examined else 2
+    options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
+    executable = interruptibly(partial(jax.jit(whole).lower(*arguments).compile, options))
+    return lambda *values: executable(*values)[0]
+
+
+def _as_kernel(part: Callable[..., Any], inputs: Any) -> tuple[Any, Array]:
+    """The results, and a receipt that reads every input.
+
+    XLA aborts the process on a kernel with a parameter that nothing reads. So empty arrays
+    stay outside, a barrier keeps constants from replacing parameters, and the receipt must
+    leave the compiled program so that it is not optimised away.
+    """
+    leaves, structure = jax.tree.flatten(inputs)
+
+    def kernel(*filled: Array) -> tuple[Any, Array]:
+        rest = iter(filled)
+        whole = [next(rest) if leaf.size else np.empty(leaf.shape, leaf.dtype) for leaf in leaves]
+        receipt = sum((leaf.ravel()[0] != 0).astype(jnp.int32) for leaf in filled)
+        return part(*jax.tree.unflatten(structure, whole)), jnp.asarray(receipt)
+
+    results = jax.jit(kernel)(*lax.optimization_barrier([leaf for leaf in leaves if leaf.size]))
+    return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")

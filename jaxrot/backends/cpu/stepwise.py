@@ -1,0 +1,120 @@
+"""Long searches on the CPU, driven from Python so that they can report progress and give up."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from threading import Lock
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxrot.backends import effort
+from jaxrot.backends.batch import Job
+from jaxrot.backends.collector import Collector
+from jaxrot.backends.cpu.kernel import Fuse, compiled
+from jaxrot.backends.placement import host
+from jaxrot.runtime.progress import Advance
+from jaxrot.runtime.threads import give_up_if_unwanted, in_threads
+from jaxrot.search import climbing
+from jaxrot.search.finish import finish
+from jaxrot.search.plan import Item, Outcome, Plan, Shared
+from jaxrot.search.problem import Problem, prepare
+from jaxrot.search.tally import Tally, record
+from jaxrot.solvers.ascent import Course
+from jaxrot.solvers.diagnostics import RUNNING, Run
+from jaxrot.trees import choose, take
+
+
+def run(job: Job, places: Sequence[int], threads: int, collector: Collector) -> None:
+    """The threads share the matrices or, if those are too few, the starts of each."""
+    plan, shared, batch = job
+    outer = threads if len(places) >= threads else 1
+
+    def work(number: int) -> None:
+        place, progress = places[number], _Progress(plan, shared, collector.advance)
+        item = batch.piece(place, place + 1, 1)
+        outcome = _solve(plan, shared, item, threads // outer, progress)
+        collector.store(place, place + 1, outcome, progress.reported)
+
+    in_threads(work, range(len(places)), outer)
+
+
+class _Progress:
+    """The share of one search that is done. Its length is unknown, so the bar slows down."""
+
+    def __init__(self, plan: Plan, shared: Shared, advance: Advance) -> None:
+        self._expected = effort.start_evaluations(plan) * float(shared.limits.fewest_starts)
+        self._advance, self._lock = advance, Lock()
+        self._evaluations, self.reported = 0, 0.0
+
+    def add(self, evaluations: int) -> None:
+        with self._lock:
+            self._evaluations += evaluations
+            share = self._evaluations / (self._evaluations + self._expected / 2)
+            self._advance(share - self.reported)
+            self.reported = share
+
+
+def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: _Progress) -> Outcome:
+    """The result is that of starts made in turn."""
+    starts = range(int(shared.limits.most_starts))
+    shared = jax.device_put(shared, host())
+    problem, tally, blank = compiled(_prepare, plan, shared, item)(shared, item)
+    # Side by side, what is known when a start ends would depend on timing.
+    zero, unknown = np.int32(0), tally.best
+    proceed = compiled(_proceed, plan, shared, problem, zero, blank, zero, unknown)
+    note = compiled(_record, plan, shared, tally, unknown)
+    stride = max(effort.PAUSE_MICROSECONDS / effort.evaluation_microseconds(plan), 1)
+
+    def attempt(index: int) -> Run:
+        nonlocal stride
+        given, course, spent = (shared, problem, np.int32(index)), blank, 0
+        while True:
+            give_up_if_unwanted()
+            began, fuel = time.perf_counter(), np.int32(min(spent + stride, climbing.ENDLESS))
+            course, run = proceed(*given, course, fuel, tally.best if threads == 1 else unknown)
+            before, spent = spent, int(run.evaluations)
+            progress.add(spent - before)
+            if int(run.status) != RUNNING:
+                return run
+            # Pausing changes no result, so here the clock may correct the estimate.
+            pace = (spent - before) / (time.perf_counter() - began)
+            stride = max(pace * effort.PAUSE_MICROSECONDS * 1e-6, 1)
+
+    def keep(run: Run) -> bool:
+        nonlocal tally
+        tally = note(shared, tally, run)
+        return bool(tally.unfinished)
+
+    if tally.unfinished:
+        in_threads(attempt, starts, threads, keep)
+    return compiled(_finish, plan, shared, problem, tally)(shared, problem, tally)
+
+
+def _prepare(plan: Plan, fuse: Fuse, shared: Shared, item: Item) -> tuple[Problem, Tally, Course]:
+    problem = prepare(plan, shared, take(item, 0))
+    blank = climbing.ascent(plan, shared, problem).begin(problem.start)
+    return problem, climbing.blank_tally(plan, shared, problem), blank
+
+
+def _proceed(plan: Plan, fuse: Fuse, *arguments: Any) -> tuple[Course, Run]:
+    def part(
+        shared: Shared, problem: Problem, index: Array, course: Course, fuel: Array, best: Run
+    ) -> tuple[Course, Run]:
+        ascent = climbing.ascent(plan, shared, problem, best)
+        start = climbing.start_point(plan, shared, problem, index)
+        course = choose(course.state.log.evaluations == 0, ascent.begin(start), course)
+        course = ascent.proceed(course, start, fuel)
+        return course, ascent.end(course)
+
+    return fuse(part, *arguments)
+
+
+def _record(plan: Plan, fuse: Fuse, *arguments: Any) -> Tally:
+    return record(plan, *arguments)
+
+
+def _finish(plan: Plan, fuse: Fuse, *arguments: Any) -> Outcome:
+    return take(fuse(partial(finish, plan), *arguments), None)

@@ -1,0 +1,96 @@
+"""Hand a job on concrete arrays to a back end, on this machine or on several."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.multihost_utils import process_allgather
+
+from jaxrot.backends import Backend, placement
+from jaxrot.backends.batch import Batch, Destination, Job
+from jaxrot.backends.execution import Execution
+from jaxrot.backends.traced import run_traced
+from jaxrot.runtime.progress import progress_bar
+from jaxrot.search.plan import Outcome
+from jaxrot.trees import merged, on_host, take, unmerged
+
+Remedy = Callable[[Callable[[Job], Outcome], Job, Outcome], Outcome]
+_RERUN_NUMBERS = 2**22  # loadings at a time
+
+
+def run(job: Job, execution: Execution) -> Outcome:
+    """JAX loadings give results where the loadings are; others give NumPy results."""
+    matrix = job.batch.items.matrix
+    devices = execution.devices or placement.choose_devices(job)
+    backend = execution.backend_on(devices[0])
+    job = job._replace(shared=jax.tree.map(on_host, job.shared))
+    stays = isinstance(matrix, jax.Array) and not execution.folder
+    spread = len({each.process_index for each in devices}) > 1
+    with progress_bar(len(job.batch), "matrices", execution.progress) as advance:
+        destination = Destination(execution.folder, advance)
+        if not len(job.batch):
+            outcome = _empty(job.on_host())
+        elif spread and not (stays and placement.is_resident(job.batch, devices)):
+            outcome = _on_machines(backend, job.on_host(), devices, destination)
+        else:
+            outcome = backend.run(job, devices, destination)
+    return placement.beside(matrix, outcome) if stays else outcome
+
+
+def afresh(solve: Callable[[Job], Outcome], job: Job, failed: Outcome) -> Outcome:
+    return solve(job)
+
+
+def rerun(
+    job: Job, execution: Execution, outcome: Outcome, chosen: np.ndarray, remedy: Remedy = afresh
+) -> Outcome:
+    """Solve the `chosen` matrices of a batch again, and replace their part of its outcome.
+
+    The remedy gets a way to run jobs, a flat job of some of them, and how those ended before.
+    """
+    places, batch = np.flatnonzero(chosen), job.batch.on_host()
+    devices = execution.devices and placement.local(execution.devices)
+    solve = partial(run, execution=execution._replace(devices=devices, folder=None))
+    fields = jax.tree.map(
+        lambda leaf: leaf if isinstance(leaf, np.ndarray) else np.array(on_host(leaf)), outcome
+    )
+    flat = merged(fields, batch.shape)  # views
+    stride = max(_RERUN_NUMBERS // math.prod(batch.items.matrix.shape[-2:]), 1)
+    for some in np.split(places, range(stride, len(places), stride)):
+        part = job._replace(batch=Batch(batch.at(some), some.shape, batch.dtype))
+        again = remedy(solve, part, take(flat, some))
+        for whole, new in zip(jax.tree.leaves(flat), jax.tree.leaves(again), strict=True):
+            with np.errstate(over="ignore"):  # a value that only double precision can hold
+                whole[some] = new
+
+    def like(old: Any, new: np.ndarray) -> Any:
+        if isinstance(old, jax.Array):
+            return jax.make_array_from_callback(new.shape, old.sharding, new.__getitem__)
+        return new if new.ndim else new[()]
+
+    return jax.tree.map(like, outcome, fields)
+
+
+def _empty(job: Job) -> Outcome:
+    shapes = jax.eval_shape(lambda: run_traced(job, Execution(), limited=False))
+    return jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+
+
+def _on_machines(
+    backend: Backend, job: Job, devices: tuple[Any, ...], destination: Destination
+) -> Outcome:
+    """Every process holds the batch, solves a part on its own devices, and receives the rest."""
+    processes, batch = jax.process_count(), job.batch
+    if destination.folder or len({each.process_index for each in devices}) != processes:
+        raise ValueError(
+            "across machines, device must include every process, and out is not supported"
+        )
+    size = -(-len(batch) // processes)
+    begin = jax.process_index() * size
+    part = Batch(batch.piece(begin, min(begin + size, len(batch)), size), (size,), batch.dtype)
+    for_all = Destination(None, lambda count: destination.advance(count * processes))
+    own = backend.run(job._replace(batch=part), placement.local(devices), for_all)
+    return unmerged(take(process_allgather(own, tiled=True), slice(len(batch))), batch.shape)

@@ -1,0 +1,1 @@
+"""Solvers side by side, and matrices to try them on."""

@@ -1,0 +1,219 @@
+"""Find the title, header, labels and numbers in a grid of cells. Doubt is an error."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jaxrot.cli.files.grid import is_missing, is_number, to_numbers
+from jaxrot.names import unknown
+
+_IDENTIFIER = re.compile(
+    r"(.*[ _.])?id|(?-i:.*[a-z]I[Dd])"
+    r"|(case|subject|participant|respondent|person|row|item|variable|var|obs)"
+    r"[ _.]?(id|no\.?|nr\.?|number)?|no\.?|nr\.?|#|index|unnamed: 0|\.\.\.1",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has settled; None leaves it to the file."""
+
+    header: bool | None = None
+    labels: bool | None = None
+    decimal: str | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # rows and columns that hold values, whatever they look like
+    skip: int = 0
+
+
+@dataclass(frozen=True)
+class Table:
+    values: pd.DataFrame  # NaN where a cell is blank or marked as missing
+    lines: pd.Index  # where each row stood in the file
+    has_header: bool
+    has_labels: bool
+    ignored: tuple[int, ...]  # the lines of titles and notes
+    kept: frozenset[str]  # names that the user vouches for
+    spaced: bool
+    ragged: int | None  # a line that is short of cells, with no telling which
+
+
+def is_identifier(name: object) -> bool:
+    return _IDENTIFIER.fullmatch(str(name)) is not None
+
+
+def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
+    """`whole_numbers`: the values may well be integers, as raw data often are."""
+    spaced, grid = grid.attrs.pop("spaced"), grid.loc[grid.index > layout.skip]
+    numbers = is_number(grid)
+    if not numbers.to_numpy().any():
+        raise ValueError("it holds no numbers; if it should, give --delimiter")
+    head, first, last = _find_body(grid, numbers, layout, whole_numbers)
+    ignored = (*grid.index[: first if head is None else head], *grid.index[last + 1 :])
+    used = (grid.iloc[first if head is None else head : last + 1] != "").any(axis=0)
+    body = grid.iloc[first : last + 1].loc[:, used]
+    names = None if head is None else list(grid.iloc[head][used])
+    # R's write.table leaves out the corner of the header.
+    if names and len(names) > 1 and names[0] and not names[-1] and (body.iloc[:, -1] != "").any():
+        if layout.labels is None and (is_identifier(names[0]) or not _could_label(body.iloc[:, 0])):
+            raise ValueError(
+                f"line {grid.index[head]} has one name too few; "
+                "name the last column, or give --labels if the first one holds labels"
+            )
+        names = ["", *names[:-1]] if layout.labels is not False else names
+    body.columns = pd.Index(names or range(1, body.shape[1] + 1))
+
+    unmatched = set(layout.drop) - set(map(str, body.columns))
+    body = body.loc[:, [str(name) not in layout.drop for name in body.columns]]
+    if body.empty:
+        raise ValueError("no column is left")
+    has_labels = _has_labels(body, whole_numbers) if layout.labels is None else layout.labels
+    labels = body.iloc[:, 0] if has_labels else pd.Series("", body.index)
+    for name in unmatched - set(labels):
+        raise ValueError(unknown("row or column to drop", name, [*map(str, body.columns), *labels]))
+    body = body.iloc[:, int(has_labels) :].loc[~labels.isin(unmatched)]
+    _require_numbers(body)
+    index = pd.Index(labels[body.index]) if has_labels else pd.RangeIndex(1, len(body) + 1)
+    values = pd.DataFrame(
+        to_numbers(body, layout.decimal), index.rename(index.name if names else None), body.columns
+    )
+    kept = {*layout.keep, *([str(body.columns[0])] if layout.labels is False else [])}
+    short = body.index[body.iloc[:, -1] == ""] if spaced else []
+    return Table(
+        values,
+        body.index,
+        head is not None,
+        has_labels,
+        ignored,
+        frozenset(kept),
+        spaced,
+        next(iter(short), None),
+    )
+
+
+def _find_body(
+    grid: pd.DataFrame, numbers: pd.DataFrame, layout: Layout, whole_numbers: bool
+) -> tuple[int | None, int, int]:
+    """The positions of the header and of the first and last rows of values."""
+    filled, counts = (grid != "").sum(axis=1).to_numpy(), numbers.sum(axis=1).to_numpy()
+    words = (~numbers & ~is_missing(grid)).sum(axis=1).to_numpy()
+    last = len(grid) - 1
+    # A note is a phrase without numbers; a lone word may be a variable whose cells are blank.
+    while (
+        not counts[last]
+        and filled[last] == words[last]
+        and " " in " ".join(grid.iloc[last]).strip()
+    ):
+        last -= 1
+    if layout.header is not None and layout.skip or layout.header is False:
+        return (0, 1, last) if layout.header else (None, 0, last)
+
+    valued = np.flatnonzero(counts)
+    usual_words, usual_count = np.median(words[valued]), np.median(counts[valued])
+    sparse = counts[valued[0]] < usual_count / 2
+    first = int(valued[np.argmax(words[valued] <= usual_words)])
+    # A title may hold a number, as in "Table 3"; then names follow it.
+    if sparse and first + 1 < last and not counts[first + 1] and words[first + 1] > 1:
+        first = int(valued[valued > first][0])
+    while first > 1 and not counts[first - 1] and filled[first - 1] > words[first - 1]:
+        first -= 1  # a row of missing values
+
+    # A header may lack its corner, but a lone cell over several columns is a title.
+    needed = max(usual_count - 1, min(usual_count, 2), filled[valued].max() / 2)
+    names = np.flatnonzero((counts[:first] == 0) & (filled[:first] >= needed))
+    if len(names) and (counts[names[-1] + 1 : first] >= usual_count / 2).all():
+        first = int(names[-1]) + 1  # the first rows of values hold more text than most
+    head = first - 1 if first and filled[first - 1] >= needed else None
+    if head is not None and counts[head] and words[head] <= counts[head] and layout.header is None:
+        raise ValueError(
+            f"line {grid.index[head]} mixes names and numbers; give --header if it is the header, "
+            "or correct it"
+        )
+    if head is None and first < last:
+        numbered = _is_numbered_header(grid.iloc[first : last + 1], whole_numbers, layout.header)
+        head, first = (first, first + 1) if numbered else (None, first)
+    for row in range(first if head is None else head):
+        if counts[row] >= max(usual_count - 1, 2):
+            raise ValueError(
+                f"line {grid.index[row]} looks like values above the table; see --skip"
+            )
+    return head, first, last
+
+
+def _is_numbered_header(rows: pd.DataFrame, whole_numbers: bool, said: bool | None) -> bool:
+    """SPSS and pandas number the columns; spectra name them by wavelength."""
+    if said is not None:
+        return said
+    rows = rows.loc[:, (rows != "").any(axis=0)]
+    corner, *rest = rows.iloc[0]
+    below = rows.iloc[1:, 0]
+    if not corner and all(rest) and _could_label(below):
+        return True
+    numeric_corner = bool(is_number(rows.iloc[:1, :1]).to_numpy().all())
+    cells = [cell for cell in ([corner] if numeric_corner else []) + rest if cell]
+    values = pd.to_numeric(
+        pd.Series(cells, dtype=str).str.replace(",", "."), errors="coerce"
+    ).to_numpy()
+    steps, whole = np.diff(values), all(cell.isdecimal() for cell in cells)
+    if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    counting = whole and values[0] <= 1 and (steps == 1).all()
+    fractional = rows.iloc[1:, 1:].stack().str.contains(r"[.,]\d*[1-9]").mean() > 0.5
+    if counting and (len(cells) > 9 or len(cells) > 2 and fractional):
+        return True
+    axis = (
+        whole_numbers and len(cells) > 3 and (np.allclose(steps, steps[0], 0.1) or len(cells) > 9)
+    )
+    if axis or whole and fractional and steps[0] > 0:
+        raise ValueError(
+            f"line {rows.index[0]} may be column numbers or values; give --header or --no-header"
+        )
+    return False
+
+
+def _could_label(column: pd.Series) -> bool:
+    """Text, or different whole numbers."""
+    if is_number(column.to_frame()).to_numpy().all():
+        return bool(column.is_unique and column.str.isdecimal().all())
+    return bool((column != "").all())
+
+
+def _has_labels(body: pd.DataFrame, whole_numbers: bool) -> bool:
+    first, name = body.iloc[:, :1], body.columns[0]
+    words = (~is_number(first) & ~is_missing(first)).to_numpy()
+    if words.mean() > 0.5 or name == "":
+        return True
+    cells = first.iloc[:, 0]
+    if body.shape[1] == 1 or not (cells.str.isdecimal().all() and cells.is_unique):
+        return False
+    values = cells.astype(float)
+    if is_identifier(name) and (not whole_numbers or len(values) > 9):
+        return True
+    ordered = values.is_monotonic_increasing and len(values) > 4
+    odd_one_out = len(values) > 2 and not body.stack().str.fullmatch(r"-?\d+").all()
+    if ordered or odd_one_out and not whole_numbers:
+        raise ValueError(
+            "the first column may hold row numbers or values; give --labels or --no-labels"
+        )
+    return False
+
+
+def _require_numbers(body: pd.DataFrame) -> None:
+    if body.empty:
+        raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
+    wrong = (~is_number(body) & ~is_missing(body)).to_numpy()
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        name = body.columns[column]
+        hint = (
+            f"; leave the column out with --drop {str(name)!r}"
+            if wrong[:, column].mean() > 0.5
+            else ""
+        )
+        raise ValueError(
+            f"{body.iat[row, column]!r} on line {body.index[row]}, in column {name!r}, "
+            f"is not a number{hint}"
+        )

@@ -1,1 +1,0 @@
-"""From one climb to many matrices: staging, the search over starts, and the back ends."""

@@ -1,0 +1,89 @@
+"""The rotations of several groups, as the diagonal blocks of one."""
+
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrot.geometry.algebra import diagonal, identity_like
+from jaxrot.geometry.base import Geometry, Point
+from jaxrot.geometry.partial import PartlyOblique
+
+
+@dataclass(frozen=True)
+class Groups(PartlyOblique):
+    """The groups' loadings stand side by side, and `mask` holds within each.
+
+    With `free_variances`, a factor's variances need only average one over the groups.
+    """
+
+    count: int = field(kw_only=True)
+    free_variances: bool = field(kw_only=True)
+
+    @property
+    def groups(self) -> int:
+        return self.count
+
+    @property
+    def within(self) -> np.ndarray:
+        group = np.arange(self.count).repeat(len(self.mask))
+        return group[:, None] == group
+
+    @property
+    def free(self) -> np.ndarray:
+        return np.tile(super().free, (self.count, self.count)) & self.within
+
+    def free_part(self, symmetric: Array) -> Array:
+        if not self.free_variances:
+            return super().free_part(symmetric)
+        variances = diagonal(symmetric).reshape(self.count, -1)
+        centred = (variances - variances.mean(axis=0)).ravel()
+        return super().free_part(symmetric) + identity_like(symmetric) * centred
+
+    def describe(self, dtype: np.dtype) -> str:
+        free = super().free[np.triu_indices(len(self.mask), 1)]
+        return "orthogonal" if not free.any() else "oblique" if free.all() else "partially oblique"
+
+    def point(self, orthogonal: Array) -> Point:
+        return super().point(self.joined(orthogonal[None].repeat(self.count, axis=0)))
+
+    def nearest(self, matrix: Array) -> Point:
+        rotation, phi = super().nearest(matrix)
+        return Point(jnp.where(self.within, rotation, 0), phi)
+
+    def normalised(self, matrix: Array) -> tuple[Array, Array]:
+        rotation, phi = super().normalised(matrix)
+        if not self.free_variances:
+            return rotation, phi
+        variances = (jnp.sum(rotation**2, axis=0) / jnp.sum(matrix**2, axis=0)).reshape(
+            self.count, -1
+        )
+        deviations = jnp.sqrt(variances / variances.mean(axis=0)).ravel()
+        return rotation / deviations, phi * (deviations[:, None] * deviations)
+
+    def tangent(self, matrix: Array) -> Array:
+        return super().tangent(jnp.where(self.within, matrix, 0))
+
+    def restored(self, rotation: Array, phi: Array) -> Array:
+        return self.joined(jax.vmap(super().restored)(self.blocks(rotation), self.blocks(phi)))
+
+    def cells(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        own, mirrored = (each & self.within for each in super().cells(size))
+        return own | self.free_variances & np.eye(size, dtype=bool), mirrored
+
+    @property
+    def relaxed(self) -> Geometry | None:
+        return None
+
+    def blocks(self, matrix: Array) -> Array:
+        """Each group's own, from (..., Gm, Gm) to (G, ..., m, m), in NumPy or in JAX."""
+        size = len(self.mask)
+        corners = (slice(first, first + size) for first in range(0, size * self.count, size))
+        return matrix.__array_namespace__().stack([matrix[..., each, each] for each in corners])
+
+    def joined(self, blocks: Array) -> Array:
+        """The reverse."""
+        xp = blocks.__array_namespace__()
+        return xp.where(self.within, xp.tile(xp.concat(list(blocks), axis=-2), self.count), 0)

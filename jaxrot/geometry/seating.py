@@ -1,0 +1,88 @@
+"""Which factor takes which place in a mask of the pairs that may correlate."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import combinations, islice
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxrot.geometry.base import ranks
+
+Mask = tuple[tuple[bool, ...], ...]  # symmetric; its diagonal means nothing
+
+_MOST_SYMMETRIES = 5040  # as of seven equal blocks; beyond, the order is valid but not the best
+_DESCENTS, _LEADS = 64, 12
+
+
+def permitted_order(mask: Mask, keys: Array) -> Array:
+    """Of the orders that leave the mask as it is, the one with the largest keys first."""
+    twins, symmetries = _symmetries(mask)
+    index, rank = np.arange(len(mask)), ranks(keys)
+    # Twins may take each other's places in any order, so they are sorted among themselves.
+    among_twins = jnp.sum(twins & (rank[:, None] < rank), axis=0)
+    wanted = np.sum(twins & (index[:, None] < index), axis=0)
+    within = jnp.sum(jnp.where(twins & (among_twins == wanted[:, None]), index, 0), axis=1)
+    orders = within[symmetries]
+    merits = jnp.sum(keys[orders] * (0.5**index).astype(keys.dtype), axis=1)
+    return orders[jnp.argmax(merits)]
+
+
+@lru_cache(maxsize=64)
+def _symmetries(mask: Mask) -> tuple[np.ndarray, np.ndarray]:
+    """Which places are twins, and the symmetries that keep each set of twins in its order."""
+    size = len(mask)
+    links, twins = np.array(mask) | np.eye(size, dtype=bool), np.eye(size, dtype=bool)
+    for pair in combinations(range(size), 2):
+        twins[pair] = twins[pair[::-1]] = np.delete(links[pair[0]] == links[pair[1]], pair).all()
+    kinds = list(zip(links.sum(axis=0), twins.sum(axis=0), np.triu(twins).sum(axis=0), strict=True))
+
+    def extend(order: list[int]) -> Iterator[list[int]]:
+        if (place := len(order)) == size:
+            yield order
+            return
+        for source in range(size):
+            if (
+                source not in order
+                and kinds[source] == kinds[place]
+                and all(
+                    (each[source, order] == each[place, :place]).all() for each in (links, twins)
+                )
+            ):
+                yield from extend([*order, source])
+
+    return twins, np.array(list(islice(extend([]), _MOST_SYMMETRIES)))
+
+
+def likely_orders(mask: Mask, costs: Array) -> Array:
+    """Orders in which the pairs that the mask keeps apart cost little, the cheapest first.
+
+    They are the ends of descents by swaps, and the neighbours of the best. The order as it
+    stands comes second, since a criterion may give each column a role.
+    """
+    size, index = len(mask), np.arange(len(mask))
+    apart = (~np.array(mask) & (index[:, None] != index)).astype(costs.dtype)
+    costs = costs * (index[:, None] != index)
+    left, right = np.triu_indices(size, 1)
+    one, other = left[:, None], right[:, None]
+    swaps = jnp.asarray(np.where(index == one, other, np.where(index == other, one, index)))
+
+    def improve(_: Array, order: Array) -> Array:
+        seated = costs[order][:, order]
+        sums = jnp.matmul(apart, seated, precision="highest")
+        changes = sums - jnp.diagonal(sums) + apart * seated
+        changes = (changes + changes.T)[left, right]
+        return jnp.where(changes.min() < 0, order[swaps[changes.argmin()]], order)
+
+    total = jax.vmap(lambda order: jnp.sum(apart * costs[order][:, order]))
+    shuffled = np.random.default_rng(0).permuted(np.tile(index, (_DESCENTS, 1)), axis=1)
+    ends = jax.vmap(lambda order: lax.fori_loop(0, size, improve, order))(jnp.asarray(shuffled))
+    pool = jnp.concatenate([ends, ends[total(ends).argmin()][swaps]])
+    totals, pool = total(pool), pool[jnp.argsort(total(pool))]
+    # Orders of equal cost differ only by a symmetry of the mask.
+    totals = jnp.sort(totals)
+    repeated = jnp.diff(totals, prepend=-jnp.inf) <= 64 * jnp.finfo(costs.dtype).eps * totals
+    best = pool[jnp.argsort(repeated, stable=True)[: _LEADS - 1]]
+    return jnp.concatenate([best[:1], jnp.asarray(index)[None], best[1:]])

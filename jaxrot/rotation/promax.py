@@ -1,0 +1,85 @@
+"""Promax's second stage: after an orthogonal search, an oblique fit to a sharpened target."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxrot.geometry import Geometry, Oblique, Orthogonal, Point
+from jaxrot.geometry.algebra import diagonal
+from jaxrot.rotation.criterion import Choice
+from jaxrot.search.arrange import sorted_freely
+from jaxrot.search.plan import Outcome, Plan, Shared
+from jaxrot.search.problem import Problem, call
+from jaxrot.solvers.diagnostics import RUNNING
+from jaxrot.staging.program import Program
+from jaxrot.status import Status, has_no_result
+from jaxrot.trees import choose, put
+
+
+def first_stage(
+    choice: Choice, geometry: Geometry, weighting: str | None, weights: Any
+) -> tuple[Choice, Geometry, str | None]:
+    """The criterion, the geometry and the weighting of the search."""
+    if geometry != Oblique():
+        raise ValueError(
+            f"{choice.name} is a procedure, whose fit lets all factors correlate; for a "
+            f"{geometry.describe(np.dtype(float))} rotation use a criterion such as quartimin"
+        )
+    if choice.parameters.get("variant") == "spss":
+        # SPSS's output speaks of Kaiser's weights, which the variant applies itself.
+        weighting = None if weighting == "kaiser" else weighting
+    elif weighting or weights is not None:
+        # Promax's own Kaiser weights would undo any others.
+        choice = replace(choice, parameters={"kaiser": False, **choice.parameters})
+    return choice, Orthogonal(), weighting
+
+
+@dataclass(frozen=True)
+class Promax:
+    target: Program
+
+    def __call__(self, plan: Plan, shared: Shared, problem: Problem, outcome: Outcome) -> Outcome:
+        given = shared, problem, outcome.answer
+        fixed = lax.stop_gradient(given)
+        point = self._fit(plan, *fixed[:2], fixed[2].rotation)
+        sound = ~Oblique().collapsed(point) & jnp.isfinite(point.rotation).all()
+
+        # Where the fit fails, its NaN must not flow back into inputs that other matrices share.
+        shared, problem, first = choose(sound, given, fixed)
+        rotation, phi = self._fit(plan, shared, problem, first.rotation)
+        assert phi is not None
+        loadings = plan.algebra.product(rotation.T, problem.matrix).T * problem.matrix_factor
+        second = first._replace(loadings=loadings, rotation=rotation, phi=phi)
+        kept = sound | has_no_result(outcome.status) | (outcome.status == RUNNING)
+        status = jnp.where(kept, outcome.status, Status.COLLAPSED).astype(jnp.int32)
+        outcome = outcome.with_answer(choose(sound, second, outcome.answer))
+        return self._with_optima(plan, *fixed[:2], outcome._replace(status=status))
+
+    def _fit(self, plan: Plan, shared: Shared, problem: Problem, orthogonal: Array) -> Point:
+        """The oblique rotation whose columns fit the target by least squares."""
+        product, invert = plan.algebra.product, plan.algebra.invert
+        loadings = product(orthogonal.T, problem.judged)
+        target = call(self.target, shared.second_stage, loadings, None, problem.parameters)
+        fit = product(invert(product(loadings, loadings.T)), product(loadings, target.T))
+        fit = fit / jnp.sqrt(diagonal(product(fit.T, fit)))
+        point = Oblique.with_unit_variances(product(orthogonal, fit), invert(product(fit.T, fit)))
+        return sorted_freely(Oblique(plan.algebra), problem.matrix, point) if plan.sort else point
+
+    def _with_optima(
+        self, plan: Plan, shared: Shared, problem: Problem, outcome: Outcome
+    ) -> Outcome:
+        if (found := outcome.found) is None:
+            return outcome
+
+        def refit(place: Array, rotations: Array) -> Array:
+            return put(
+                rotations, place, self._fit(plan, shared, problem, rotations[place]).rotation
+            )
+
+        count, old = jnp.minimum(outcome.n_optima, plan.optima), lax.stop_gradient(found.rotation)
+        new = lax.fori_loop(0, count, refit, old)
+        # The optima have no derivative, and must go on saying so.
+        return outcome._replace(found=found._replace(rotation=new + (found.rotation - old)))

@@ -1,0 +1,85 @@
+"""The search over starts for one matrix: climb from each, until the tally says stop."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxrot.geometry import Point
+from jaxrot.search.plan import Plan, Shared
+from jaxrot.search.problem import Problem, objective
+from jaxrot.search.tally import Tally, record
+from jaxrot.solvers.ascent import Ascent
+from jaxrot.solvers.diagnostics import Run
+from jaxrot.solvers.loop import Climb
+from jaxrot.solvers.stopping import Stopping
+from jaxrot.status import Status
+from jaxrot.trees import choose, take, zeros
+
+ENDLESS: Any = np.int32(2**31 - 1)
+
+
+def search(plan: Plan, shared: Shared, problem: Problem, fuel: Array = ENDLESS) -> Tally:
+    """One start after another."""
+
+    def attempt(tally: Tally) -> Tally:
+        left = fuel - tally.evaluations
+        return record(
+            plan, shared, tally, climb(plan, shared, problem, tally.n_starts, left, tally.best)
+        )
+
+    blank = blank_tally(plan, shared, problem)
+    return lax.while_loop(lambda tally: tally.unfinished, attempt, blank)
+
+
+def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None) -> Ascent:
+    limits = shared.limits
+    tolerance, steps = limits.tolerance.astype(problem.judged.real.dtype), _most_steps(plan, shared)
+    stopping = Stopping(tolerance, steps, wary=plan.wary)
+    climb = Climb(objective(plan, shared, problem), plan.solver, stopping, plan.history_length)
+    return Ascent(climb, plan.examined, 2 if plan.fallback else 100, best)
+
+
+def _most_steps(plan: Plan, shared: Shared) -> Array:
+    """With a fallback at hand, a climb that has taken twenty times as long as usual gives up."""
+    steps = shared.limits.steps.astype(jnp.int32)
+    return jnp.minimum(steps, 400 + 20 * plan.loadings.shape[1]) if plan.fallback else steps
+
+
+def start_point(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Point:
+    start = plan.geometry.point(shared.starts[index])
+    if problem.leads is not None:
+        count = len(problem.leads.rotation)
+        start = choose(
+            index <= count, take(problem.leads, jnp.clip(index - 1, 0, count - 1)), start
+        )
+    return choose(index == 0, problem.start, start)
+
+
+def climb(
+    plan: Plan, shared: Shared, problem: Problem, index: Array, fuel: Array, best: Run | None = None
+) -> Run:
+    """The status is still `RUNNING` if the fuel, in evaluations, runs out."""
+    way, start = ascent(plan, shared, problem, best), start_point(plan, shared, problem, index)
+    if not plan.closed_form:
+        return way.end(way.proceed(way.begin(start), start, fuel))
+    value, zero = way.climb.objective.value(start), jnp.int32(0)
+    status = jnp.where(jnp.isnan(value), Status.NOT_FINITE, Status.CONVERGED).astype(jnp.int32)
+    return Run(start, value, jnp.abs(value), status, zero, zero + 1, None)
+
+
+def blank_tally(plan: Plan, shared: Shared, problem: Problem) -> Tally:
+    run, count = ascent(plan, shared, problem).begin(problem.start).state.run, jnp.int32(0)
+    places = len(shared.starts)
+    return Tally(
+        best=run,
+        from_first=jnp.array(True),
+        values=jnp.full(places, jnp.nan, run.value.dtype),
+        hits=jnp.zeros(places, jnp.int32),
+        points=zeros(run.point, places) if plan.optima else None,
+        n_optima=count,
+        n_starts=count,
+        evaluations=count,
+        unfinished=problem.valid,
+    )

@@ -1,0 +1,69 @@
+"""Every threshold that was fitted to a processor. They decide how fast a result comes, not which.
+
+Unless marked as an estimate, each is where the two sides drew level, warm and in double precision,
+on two cores of an AMD EPYC under JAX 0.10. To fit one again, move it and run the command above it.
+"""
+
+import jax
+import numpy as np
+
+# python benchmarks/scaling.py shapes
+
+MOST_UNROLLED_ROWS = 6  # of a small matrix that is summed or inverted without a loop
+MOST_DOUBLE_MODEL = 100_000  # loadings; above it the Hessian is modelled in single precision
+# Tiling triples the speed of cross products until JAX 0.12, which no longer vectorises it.
+TILED_PRODUCTS = jax.__version_info__ < (0, 12)
+
+
+def single_kernel_pays(loadings: jax.ShapeDtypeStruct) -> bool:
+    """Beyond these sizes library products win."""
+    rows, columns = loadings.shape
+    # The kernel adds in long chains, which single precision cannot afford.
+    if np.finfo(loadings.dtype).bits == 32 and rows > 20_000:
+        return False
+    return columns <= 16 or columns <= 20 and rows <= 300
+
+
+def unrolling_pays(columns: int, correlated: bool) -> bool:
+    """Whether to compile at level 3, which elsewhere only takes longer."""
+    return 10 < columns <= 16 or correlated and not 6 < columns <= 10
+
+
+def evaluation_microseconds(loadings: jax.ShapeDtypeStruct, numbers: float) -> float:
+    """On one core: the products, and the `numbers` that the criterion reads and writes."""
+    rows, columns = loadings.shape
+    products = max(rows, 4 * columns) * columns**2
+    return 0.2 + min(products / 4000, 20 + products / 20_000) + numbers / 4000
+
+
+def bfgs_microseconds(coordinates: int) -> float:
+    """What BFGS adds to each evaluation."""
+    return coordinates**2 / 2000
+
+
+# python benchmarks/peers.py
+
+PIECE_MICROSECONDS = 3000  # long enough to hide Python, short enough to share out evenly
+WORTH_A_THREAD = 300  # microseconds
+
+
+def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> int:
+    """A longer memory saves evaluations, which pays when they are dear or many."""
+    return 5 if rows * columns**2 > 200_000 or not modelled else 2 if correlated else 1
+
+
+# python benchmarks/analyses.py
+
+EXTRACTION_PIECE = 50_000  # entries of the correlation matrices that a thread takes at a time
+RESAMPLING_PIECE = 2_000_000  # resampled values, likewise
+MOST_DENSE_COLUMNS = 12  # for a derivative through the whole Hessian, with its m^4 entries
+MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors are computed
+
+# python benchmarks/gpu.py. These are estimates: no accelerator has been measured.
+
+# A climb on an accelerator launches thousands of kernels, however few matrices it carries.
+WORTH_AN_ACCELERATOR = 100_000  # microseconds on the CPU
+MOST_FUSED_LANE_COLUMNS = 12
+FEWEST_LANES = 256  # fewer would leave the device just as idle
+MOST_LANES = 2**20  # far more than any device runs at once
+LANE_SHRINKS = (4, 8)  # by how much the stragglers' batch narrows; each compiles the loop again

@@ -1,0 +1,121 @@
+"""The lanes back end: on the CPU, lowered for CUDA, and run on any GPU."""
+
+import re
+from unittest.mock import Mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrot import RotationWarning, Status, rotate, simulate_loadings, tuning
+from jaxrot.backends import Lanes, placement
+from tests.support import BOX26, HOLZINGER9, assert_close, distance, jittered
+
+STACK = jittered(HOLZINGER9, 70)
+PHASES = np.exp(1j * np.arange(27).reshape(9, 3) / 9)
+HAS_GPU = jax.default_backend() == "gpu"
+JOBS = {
+    "orthogonal": (STACK, {"init": np.eye(3)[::-1]}),
+    "oblique": (
+        jittered(BOX26, 9, size=0.01),
+        {"criterion": "geomin", "oblique": True, "optima": 2},
+    ),
+    "unitary": (STACK[:5] * PHASES, {"normalize": "kaiser"}),
+    "many factors": (simulate_loadings(3, 60, 14), {"criterion": "quartimin", "n_starts": 1}),
+    "procrustes": (STACK, {"criterion": "target", "per_matrix": {"target": STACK[::-1]}}),
+}
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        pytest.param(
+            "gpu", marks=[pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="no GPU")]
+        ),
+    ]
+)
+def accelerated(request):
+    """`rotate` on lanes."""
+
+    def call(*arguments, **options):
+        return rotate(*arguments, device=request.param, backend="lanes", **options)
+
+    call.device = jax.devices(request.param)[0]
+    return call
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_same_results_as_loops(name, accelerated):
+    stack, options = JOBS[name]
+    result, expected = accelerated(stack, **options), rotate(stack, device="cpu", **options)
+    for field in ("loadings", "phi", "value", "n_starts", "hits", "n_optima", "status"):
+        assert_close(getattr(result, field), getattr(expected, field))
+    if expected.found is not None:
+        assert_close(result.found.rotation, expected.found.rotation)
+
+
+def test_pieces_stragglers_and_bad_matrices(accelerated, monkeypatch):
+    monkeypatch.setattr(tuning, "FEWEST_LANES", 2)
+    monkeypatch.setattr(tuning, "MOST_LANES", 64)
+    stack = np.random.default_rng(0).normal(size=(3, 61, 10, 3))
+    stack[1, 5] = np.nan
+    with pytest.warns(RotationWarning):
+        result, expected = accelerated(stack, n_starts=1), rotate(stack, n_starts=1, device="cpu")
+    assert result.status[1, 5] == Status.INVALID_INPUT
+    assert_close(result.loadings, expected.loadings)
+    assert np.mean(result.steps == expected.steps) > 0.95
+
+
+def test_jax_arrays_stay_on_their_device_in_single_precision(accelerated):
+    stack = jax.device_put(STACK.astype(np.float32), accelerated.device)
+    result = accelerated(stack, lambda L: jnp.trace((L * L).T @ (L * L)))
+    assert result.loadings.devices() == {accelerated.device}
+    assert max(map(distance, result.loadings, rotate(STACK, "quartimax").loadings)) < 1e-4
+
+
+@pytest.mark.parametrize("columns", [3, 14])
+def test_it_lowers_for_cuda_with_full_precision_products(columns):
+    @jax.custom_vjp
+    def gram(squares):
+        return squares.T @ squares
+
+    gram.defvjp(
+        lambda squares: (gram(squares), squares), lambda squares, bar: (squares @ (bar + bar.T),)
+    )
+    function = jax.jit(
+        lambda stack: (
+            rotate(
+                stack, lambda L: -jnp.triu(gram(L * L), 1).sum(), oblique=True, backend="lanes"
+            ).loadings
+        )
+    )
+    exported = jax.export.export(function, platforms=["cuda"])(
+        jax.ShapeDtypeStruct((64, 40, columns), np.float32)
+    )
+    text = exported.mlir_module()
+    products = re.findall(r"stablehlo\.dot_general.*", text)
+    assert products
+    assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
+    assert not re.search("custom_call|xla_cpu|callback|triangular_solve", text)
+
+
+def test_only_large_jobs_go_to_an_accelerator(monkeypatch):
+    gpu, used = Mock(platform="gpu", process_index=0), []
+
+    def pretend(self, job, devices, destination):
+        used.extend(devices)
+        raise InterruptedError
+
+    monkeypatch.setattr(placement, "default_device", lambda: gpu)
+    monkeypatch.setattr(Lanes, "run", pretend)
+    assert rotate(STACK).converged.all()
+    with pytest.raises(InterruptedError):
+        rotate(np.broadcast_to(HOLZINGER9, (10**6, 9, 3)))
+    assert used == [gpu]
+
+
+@pytest.mark.skipif(HAS_GPU, reason="there is a GPU")
+def test_a_missing_gpu_is_named():
+    with pytest.raises(ValueError, match="no 'gpu' device"):
+        rotate(STACK, device="gpu")
