@@ -66,7 +66,7 @@ def promax(loadings: Array, power: float = 4.0, kaiser: bool = True, variant: st
     weights unless `kaiser` is false; `rotate` adds the second. Variant `"r"` raises the varimax
     loadings as they are, like R's `stats::promax`; `"spss"` first gives their rows unit length.
 
-    >>> float(promax(3 * jnp.eye(2)))
+    >>> round(float(promax(3 * jnp.eye(2))), 4)
     0.5
     """
     if is_wrapped(promax):

@@ -1,5 +1,6 @@
 """Which factor takes which place in a mask of the pairs that may correlate."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations, islice
@@ -14,7 +15,7 @@ from jaxrot.geometry.base import ranks
 Mask = tuple[tuple[bool, ...], ...]  # symmetric; its diagonal means nothing
 
 _MOST_SYMMETRIES = 5040  # as of seven equal blocks; beyond, the order is valid but not the best
-_DESCENTS, _LEADS = 64, 12
+_DESCENTS, _MOST_LEADS = 64, 63
 
 
 def permitted_order(mask: Mask, keys: Array) -> Array:
@@ -59,7 +60,7 @@ def _symmetries(mask: Mask) -> tuple[np.ndarray, np.ndarray]:
 def likely_orders(mask: Mask, costs: Array) -> Array:
     """Orders in which the pairs that the mask keeps apart cost little, the cheapest first.
 
-    They are the ends of descents by swaps, and the neighbours of the best. The order as it
+    They are the ends of descents by swaps, and the neighbours of the best few. The order as it
     stands comes second, since a criterion may give each column a role.
     """
     size, index = len(mask), np.arange(len(mask))
@@ -79,10 +80,22 @@ def likely_orders(mask: Mask, costs: Array) -> Array:
     total = jax.vmap(lambda order: jnp.sum(apart * costs[order][:, order]))
     shuffled = np.random.default_rng(0).permuted(np.tile(index, (_DESCENTS, 1)), axis=1)
     ends = jax.vmap(lambda order: lax.fori_loop(0, size, improve, order))(jnp.asarray(shuffled))
-    pool = jnp.concatenate([ends, ends[total(ends).argmin()][swaps]])
-    totals, pool = total(pool), pool[jnp.argsort(total(pool))]
-    # Orders of equal cost differ only by a symmetry of the mask.
-    totals = jnp.sort(totals)
-    repeated = jnp.diff(totals, prepend=-jnp.inf) <= 64 * jnp.finfo(costs.dtype).eps * totals
-    best = pool[jnp.argsort(repeated, stable=True)[: _LEADS - 1]]
+
+    def cheapest(pool: Array, count: int) -> Array:
+        """Orders of equal cost differ only by a symmetry of the mask, so they come last."""
+        totals = total(pool)
+        ranking = jnp.argsort(totals)
+        gaps = jnp.diff(totals[ranking], prepend=-jnp.inf)
+        repeated = gaps <= 64 * jnp.finfo(costs.dtype).eps * totals[ranking]
+        return pool[ranking[jnp.argsort(repeated, stable=True)[:count]]]
+
+    neighbours = cheapest(ends, 4)[:, swaps].reshape(-1, size)
+    best = cheapest(jnp.concatenate([ends, neighbours]), min(_seatings(mask), _MOST_LEADS))
     return jnp.concatenate([best[:1], jnp.asarray(index)[None], best[1:]])
+
+
+def _seatings(mask: Mask) -> int:
+    """How many differ by more than a symmetry."""
+    twins, symmetries = _symmetries(mask)
+    among_twins = math.prod(np.triu(twins).sum(axis=0).tolist())
+    return math.factorial(len(mask)) // (among_twins * len(symmetries))

@@ -44,16 +44,16 @@ def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None
 def _most_steps(plan: Plan, shared: Shared) -> Array:
     """With a fallback at hand, a climb that has taken twenty times as long as usual gives up."""
     steps = shared.limits.steps.astype(jnp.int32)
-    return jnp.minimum(steps, 400 + 20 * plan.loadings.shape[1]) if plan.fallback else steps
+    usual = (20 + plan.loadings.shape[1]) * (1 if plan.geometry.modelled else 10)
+    return jnp.minimum(steps, 20 * usual) if plan.fallback else steps
 
 
 def start_point(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Point:
     start = plan.geometry.point(shared.starts[index])
     if problem.leads is not None:
-        count = len(problem.leads.rotation)
-        start = choose(
-            index <= count, take(problem.leads, jnp.clip(index - 1, 0, count - 1)), start
-        )
+        # Leads take turns with random starts, which find what the pilot missed.
+        leads = (index % 2 == 1) & (index // 2 < len(problem.leads.rotation))
+        start = choose(leads, take(problem.leads, jnp.where(leads, index // 2, 0)), start)
     return choose(index == 0, problem.start, start)
 
 

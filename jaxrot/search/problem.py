@@ -27,7 +27,7 @@ class Problem(NamedTuple):
     judged: Array
     judged_factor: Array
     start: Point
-    leads: Point | None  # the starts that follow it, from a pilot
+    leads: Point | None  # further starts, from a pilot
     parameters: tuple[Array, ...]
     valid: Array
 
