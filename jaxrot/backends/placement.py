@@ -90,8 +90,11 @@ def choose_devices(job: Job) -> tuple[Any, ...]:
     own = homes(batch.items.matrix)
     if len(own) > 1 and len(batch) > 1 or own and not batch.items.matrix.is_fully_addressable:
         return own
+    device = own[0] if own else default_device()
+    if device == host():
+        return (device,)
     work = len(batch) * shared.limits.fewest_starts * start_microseconds(plan)
     calls_back = any(map(is_callback, plan.criterion.primitives))
     if calls_back or work < WORTH_AN_ACCELERATOR * budget():
         return (host(),)
-    return own[:1] or (default_device(),)
+    return (device,)

@@ -24,7 +24,7 @@ def share(part: Array, whole: Array) -> Array:
 def kaiser_weights(values: Array, axis: int = 1) -> Array:
     """What gives each row unit length (Kaiser 1958), from its squares; none for mere rounding."""
     rows = jnp.sum(values, axis=axis, keepdims=True)
-    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.max(rows)
+    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.mean(rows)
     return jnp.where(rounding, 0, 1 / jnp.sqrt(jnp.where(rounding, 1, rows)))
 
 

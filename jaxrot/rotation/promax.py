@@ -11,12 +11,12 @@ from jaxrot.geometry import Geometry, Oblique, Orthogonal, Point
 from jaxrot.geometry.algebra import diagonal
 from jaxrot.rotation.criterion import Choice
 from jaxrot.search.arrange import sorted_freely
-from jaxrot.search.plan import Outcome, Plan, Shared
+from jaxrot.search.plan import Answer, Outcome, Plan, Shared
 from jaxrot.search.problem import Problem, call
 from jaxrot.solvers.diagnostics import RUNNING
 from jaxrot.staging.program import Program
 from jaxrot.status import Status, has_no_result
-from jaxrot.trees import choose, put
+from jaxrot.trees import put
 
 
 def first_stage(
@@ -42,21 +42,21 @@ class Promax:
     target: Program
 
     def __call__(self, plan: Plan, shared: Shared, problem: Problem, outcome: Outcome) -> Outcome:
-        given = shared, problem, outcome.answer
-        fixed = lax.stop_gradient(given)
-        point = self._fit(plan, *fixed[:2], fixed[2].rotation)
+        fixed = lax.stop_gradient((shared, problem))
+        point = self._fit(plan, *fixed, lax.stop_gradient(outcome.rotation))
         sound = ~Oblique().collapsed(point) & jnp.isfinite(point.rotation).all()
 
-        # Where the fit fails, its NaN must not flow back into inputs that other matrices share.
-        shared, problem, first = choose(sound, given, fixed)
-        rotation, phi = self._fit(plan, shared, problem, first.rotation)
-        assert phi is not None
-        loadings = plan.algebra.product(rotation.T, problem.matrix).T * problem.matrix_factor
-        second = first._replace(loadings=loadings, rotation=rotation, phi=phi)
+        def fitted() -> Answer:
+            rotation, phi = self._fit(plan, shared, problem, outcome.rotation)
+            assert phi is not None
+            loadings = plan.algebra.product(rotation.T, problem.matrix).T * problem.matrix_factor
+            return Answer(loadings, rotation, phi, outcome.value)
+
         kept = sound | has_no_result(outcome.status) | (outcome.status == RUNNING)
         status = jnp.where(kept, outcome.status, Status.COLLAPSED).astype(jnp.int32)
-        outcome = outcome.with_answer(choose(sound, second, outcome.answer))
-        return self._with_optima(plan, *fixed[:2], outcome._replace(status=status))
+        # Fitted again in a branch, so that no NaN of a failed fit flows back into shared inputs.
+        answer = lax.cond(sound, fitted, lambda: outcome.answer)
+        return self._with_optima(plan, *fixed, outcome.with_answer(answer)._replace(status=status))
 
     def _fit(self, plan: Plan, shared: Shared, problem: Problem, orthogonal: Array) -> Point:
         """The oblique rotation whose columns fit the target by least squares."""

@@ -45,6 +45,10 @@ class Plan:
     optima: int  # how many to report
     second_stage: SecondStage | None = None
 
+    def __hash__(self) -> int:
+        """Quick, since each call looks up several caches by it."""
+        return hash((self.criterion, self.optima, self.examined))
+
     @property
     def loadings(self) -> jax.ShapeDtypeStruct:
         """As the criterion sees them."""

@@ -44,7 +44,7 @@ def test_a_batch_is_solved_in_one_pass_by_one_kernel(criterion, examined, monkey
 
     assert rotate(STACK, criterion, device="cpu").converged.all()
     (program,), (plan,) = programs, plans
-    assert plan.examined == examined
+    assert (plan.examined, plan.solver.finds_kinks) == (examined, criterion == "lp")
     entry = program.as_text().partition("\nENTRY ")[2]
     assert 'xla_cpu_small_call="true"' in entry
     assert " while(" not in entry
