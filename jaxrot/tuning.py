@@ -63,6 +63,7 @@ MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors ar
 
 # A climb on an accelerator launches thousands of kernels, however few matrices it carries.
 WORTH_AN_ACCELERATOR = 100_000  # microseconds on the CPU
+ACCELERATION = 100  # over one core, until the clock tells
 MOST_FUSED_LANE_COLUMNS = 12
 FEWEST_LANES = 256  # fewer would leave the device just as idle
 MOST_LANES = 2**20  # far more than any device runs at once

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxrot.backends import sharded
@@ -20,6 +21,21 @@ class Backend(ABC):
     @abstractmethod
     def solve(self, plan: Plan, shared: Shared, items: Item, wanted: Array) -> Outcome:
         """For items with one leading axis, inside a trace. Only the `wanted` need be solved."""
+
+    def resume(
+        self, plan: Plan, shared: Shared, items: Item, memory: Any, fuel: Array
+    ) -> tuple[Outcome, Any, Array]:
+        """Solve for about `fuel` trips, so that a long piece can report progress and give up.
+
+        Returns the outcome so far, the memory for the next call, and which items are unfinished.
+        All have a leading axis.
+        """
+        everything = jnp.full(len(items.matrix), True)
+        return self.solve(plan, shared, items, everything), None, ~everything
+
+    def memory(self, plan: Plan, shared: Shared, items: Item) -> Any:
+        """An example of it. The first call of `resume` gets zeros of this shape."""
+        return None
 
     @property
     def climbs(self) -> int:

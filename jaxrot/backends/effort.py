@@ -6,6 +6,7 @@ from typing import Any
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 
 from jaxrot import tuning
+from jaxrot.backends.batch import Job
 from jaxrot.search.plan import Plan
 from jaxrot.solvers import BFGS, LBFGS
 from jaxrot.staging.inspection import LAPACK, is_callback
@@ -29,6 +30,10 @@ def start_evaluations(plan: Plan) -> int:
     if isinstance(plan.solver, BFGS):
         return 50 * columns**2
     return (20 + columns) * (1 if isinstance(plan.solver, LBFGS) else 4)
+
+
+def search_evaluations(job: Job) -> float:
+    return start_evaluations(job.plan) * float(job.shared.limits.fewest_starts)
 
 
 def start_microseconds(plan: Plan) -> float:

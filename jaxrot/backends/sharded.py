@@ -1,5 +1,6 @@
 """Run a back end on pieces that fit the devices' memory, sharded over the devices."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -10,18 +11,22 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxrot.backends import demand, placement
+from jaxrot import tuning
+from jaxrot.backends import demand, effort, placement
 from jaxrot.backends.batch import Destination, Job
 from jaxrot.backends.collector import Collector
-from jaxrot.runtime.threads import in_threads, interruptibly
+from jaxrot.runtime.progress import Progress
+from jaxrot.runtime.threads import give_up_if_unwanted, in_threads, interruptibly
+from jaxrot.search.climbing import ENDLESS
 from jaxrot.search.plan import Item, Outcome, Plan, Shared
-from jaxrot.trees import merged, unmerged
+from jaxrot.trees import merged, unmerged, zeros
 
 if TYPE_CHECKING:
     from jaxrot.backends.base import Backend
 
 _SPLIT, _COPIED = PartitionSpec("batch"), PartitionSpec()
-Solve = Callable[[Item], Outcome]
+_PAUSE_SECONDS = 0.5  # each pause prepares and finishes the whole piece again
+Solve = Callable[[Item, Progress], Outcome]
 
 
 def run(
@@ -34,10 +39,9 @@ def run(
     )
     mesh = Mesh(np.array(devices), ("batch",))
 
-    def solve(piece: Item) -> Outcome:
-        placed = jax.device_put(piece, NamedSharding(mesh, _SPLIT))
-        return jax.block_until_ready(_compiled(backend, job.plan, mesh)(job.shared, placed))
-
+    # Processes must make the same calls, which their clocks would not.
+    pauses = len(placement.local(devices)) == len(devices)
+    solve = partial(_solve, backend, job, mesh, pauses)
     if placement.is_resident(job.batch, devices) and not destination.folder:
         return _resident(solve, job, size, destination)
     # One piece travels while another is solved. A CPU gains nothing, and its LAPACK could hang.
@@ -50,7 +54,9 @@ def _streamed(solve: Solve, job: Job, size: int, destination: Destination, flyin
 
     def work(begin: int) -> None:
         end = min(begin + size, len(batch))
-        collector.store(begin, end, jax.device_get(solve(batch.piece(begin, end, size))))
+        progress = Progress(collector.advance, effort.search_evaluations(job), end - begin)
+        outcome = solve(batch.piece(begin, end, size), progress)
+        collector.store(begin, end, jax.device_get(outcome), progress.reported)
 
     tasks = range(0, len(batch), size)
     in_threads(work, tasks[:1], 1)  # alone, since it compiles
@@ -65,9 +71,10 @@ def _resident(solve: Solve, job: Job, size: int, destination: Destination) -> Ou
     for begin in range(0, len(batch), size):
         count = min(size, len(batch) - begin)
         piece = jax.tree.map(partial(_padded, begin, count, size), items)
-        outcome = interruptibly(partial(solve, piece))
+        progress = Progress(destination.advance, effort.search_evaluations(job), count)
+        outcome = interruptibly(partial(solve, piece, progress))
         pieces.append(outcome if count == size else _first(count, outcome))
-        destination.advance(count)
+        destination.advance(count - progress.reported)
     if len(pieces) > 1:
         pieces = [jax.tree.map(lambda *parts: jnp.concatenate(parts), *pieces)]
     return unmerged(pieces[0], batch.shape)
@@ -95,12 +102,39 @@ def _piece_size(count: int, most: int, devices: tuple[Any, ...]) -> int:
     return min(-(-needed // grain) * grain, most) * len(devices)
 
 
+def _solve(
+    backend: "Backend", job: Job, mesh: Mesh, pauses: bool, piece: Item, progress: Progress
+) -> Outcome:
+    piece = jax.device_put(piece, NamedSharding(mesh, _SPLIT))
+    blank, resume = _compiled(backend, job.plan, mesh)
+    memory, lanes = blank(job.shared, piece), len(piece.matrix) * backend.climbs
+    on_cpu = mesh.devices.flat[0].platform == "cpu"
+    trip = effort.evaluation_microseconds(job.plan) * lanes / (1 if on_cpu else tuning.ACCELERATION)
+    fuel, compiled = _PAUSE_SECONDS * 1e6 / trip if pauses else ENDLESS, False
+    while True:
+        began, trips = time.perf_counter(), np.int32(np.clip(fuel, 1, ENDLESS))
+        outcome, memory, unfinished = jax.block_until_ready(
+            resume(job.shared, piece, memory, trips)
+        )
+        if not pauses or not np.any(jax.device_get(unfinished)):
+            return outcome
+        give_up_if_unwanted()
+        progress.add(int(trips) * backend.climbs)
+        if compiled:  # then the clock may correct the estimate
+            fuel = trips * _PAUSE_SECONDS / (time.perf_counter() - began)
+        compiled = True
+
+
 @lru_cache(maxsize=64)
-def _compiled(backend: "Backend", plan: Plan, mesh: Mesh) -> Callable[[Shared, Item], Outcome]:
+def _compiled(backend: "Backend", plan: Plan, mesh: Mesh) -> tuple[Callable[..., Any], ...]:
     """Each device loops on its own shard, without a word to the others."""
+    on_shards = partial(jax.shard_map, mesh=mesh, out_specs=_SPLIT, check_vma=False)
+    resume = partial(backend.resume, plan)
 
-    def solve(shared: Shared, items: Item) -> Outcome:
-        return backend.solve(plan, shared, items, jnp.full(len(items.matrix), True))
+    def blank(shared: Shared, items: Item) -> Any:
+        return zeros(jax.eval_shape(partial(backend.memory, plan), shared, items))
 
-    specifications: Any = {"in_specs": (_COPIED, _SPLIT), "out_specs": _SPLIT}
-    return jax.jit(jax.shard_map(solve, mesh=mesh, check_vma=False, **specifications))
+    return (
+        jax.jit(on_shards(blank, in_specs=(_COPIED, _SPLIT))),
+        jax.jit(on_shards(resume, in_specs=(_COPIED, _SPLIT, _SPLIT, _COPIED)), donate_argnums=2),
+    )

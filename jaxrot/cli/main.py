@@ -33,7 +33,11 @@ def run(words: Sequence[str]) -> int:
             warnings.simplefilter("default", UserWarning)
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
             warnings.showwarning = _show_warning
-            return import_module(f"jaxrot.cli.{arguments.command}").execute(arguments)
+            command = import_module(f"jaxrot.cli.{arguments.command}")
+            from jaxrot.runtime import threads
+
+            with threads.limited(getattr(arguments, "n_jobs", None)):
+                return command.execute(arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:

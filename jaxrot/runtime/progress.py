@@ -2,9 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 Advance = Callable[[float], Any]
+
+
+class Progress:
+    """How much of one piece of work is done. Its length is unknown, so the bar slows down."""
+
+    def __init__(self, advance: Advance, expected: float, worth: int = 1) -> None:
+        self._advance, self._expected, self._worth = advance, expected, worth
+        self._lock, self._done, self.reported = Lock(), 0, 0.0
+
+    def add(self, done: int) -> None:
+        with self._lock:
+            self._done += done
+            reached = self._worth * self._done / (self._done + self._expected / 2)
+            self._advance(reached - self.reported)
+            self.reported = reached
 
 
 @contextmanager

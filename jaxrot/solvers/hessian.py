@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import inner, squared
 from jaxrot.precision import precision
 from jaxrot.solvers.objective import Evaluation, Objective
@@ -19,6 +20,7 @@ class Hessian(NamedTuple):
 
     product: Operator
     secant: Operator  # the drop in the gradient over a short step, by evaluating it there
+    persists: Operator  # whether some loading's slope is all but the same after such a step
     rounding: Array  # in each element of the gradient
 
 
@@ -31,9 +33,12 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
         with jax.default_matmul_precision("highest"):
             return jax.grad(objective.criterion, (0, 1))(*place)
 
-    def response(change_of_slopes: Callable[[Any], Any], step: Array) -> Array:
+    def effect(step: Array) -> tuple[Point, Any]:
         change = geometry.change(point, geometry.tangent(step))
-        moved = algebra.product(change.rotation.T, here.loadings), change.phi
+        return change, (algebra.product(change.rotation.T, here.loadings), change.phi)
+
+    def response(change_of_slopes: Callable[[Any], Any], step: Array) -> Array:
+        change, moved = effect(step)
         of_loadings, of_phi = change_of_slopes(moved)
         moment = algebra.cross(here.loadings.conj(), of_loadings.conj())
         moment += geometry.bending(point, here.moment, here.phi_slopes, change.rotation)
@@ -48,12 +53,17 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
     def secant(step: Array) -> Array:
         return response(difference, step)
 
+    def persists(step: Array) -> Array:
+        moved = effect(step)[1]
+        steady = jnp.abs(difference(moved)[0]) < 0.01 * jnp.abs(here.slopes)
+        return jnp.any(steady & (moved[0] != 0))
+
     def central_difference(step: Array) -> Array:
         short = limits.epsilon ** (1 / 3) / (jnp.max(jnp.abs(step)) + limits.tiny**0.5)
         return (secant(short * step) - secant(-short * step)) / (2 * short)
 
     if not objective.twice_differentiable:
-        return Hessian(central_difference, secant, _rounding(here, per_unit))
+        return Hessian(central_difference, secant, persists, _rounding(here, per_unit))
 
     # Reverse mode twice, since a `custom_vjp` has no forward derivative.
     pull_back = jax.vjp(slopes, place)[1]
@@ -62,7 +72,7 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
         with jax.default_matmul_precision("highest"):
             return response(lambda moved: pull_back(moved)[0], step)
 
-    return Hessian(product, secant, _rounding(here, per_unit))
+    return Hessian(product, secant, persists, _rounding(here, per_unit))
 
 
 def _rounding(here: Evaluation, per_unit: Array) -> Array:

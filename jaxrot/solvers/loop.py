@@ -101,7 +101,8 @@ class Climb:
         leg, step, trial = self._try(state)
         taken, stuck, leg = self._judge(state, leg, step, trial)
         # Only a climb that cannot move keeps this status.
-        failure = jnp.where(state.log.steps == 0, Status.NOT_FINITE, Status.STALLED)
+        at_start = self.stopping.earlier_steps + state.log.steps == 0
+        failure = jnp.where(at_start, Status.NOT_FINITE, Status.STALLED)
         status = jnp.where(stuck, failure, RUNNING).astype(jnp.int32)
         log = state.log._replace(status=status, evaluations=state.log.evaluations + 1)
         state = state._replace(log=log)

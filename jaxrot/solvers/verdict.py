@@ -80,7 +80,8 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     doubt = objective.displacement(here, softest.step * (hessian.rounding / faint / 4))
 
     # Beside a barrier or a rounded kink the Newton step is short too, but the slope goes on.
-    beyond = hessian.secant(newton.step * (2 * allowed / jnp.where(distance > 0, distance, 1)))
+    further = newton.step * (2 * allowed / jnp.where(distance > 0, distance, 1))
+    beyond = hessian.secant(further)
     peaked = (distance <= limits.polished) | (inner(gradient - beyond, newton.step) <= 0)
 
     near = newton.solved & (distance <= allowed)
@@ -92,8 +93,12 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     )
     # Terms that do not cancel are rounding, which a real step dwarfs, or else the push of a wall.
     steepest = jnp.max(jnp.abs(gradient))
-    flat &= (steepest < 0.01) | (jnp.max(jnp.abs(beyond)) > 100 * steepest)
+    rounding = jnp.max(jnp.abs(beyond)) > 100 * steepest
+    # A penalty can be so heavy that its rounding drowns slopes which are real.
+    drowned = (steepest >= 0.01) & rounding & hessian.persists(further)
+    flat &= (steepest < 0.01) | rounding & ~drowned
     blurred = newton.solved & softest.solved & ~sharp & (distance <= 30 * doubt)
+    blurred |= polished & drowned
     if limits.single:
         # In single precision a heavy penalty's own rounding can hide every slope. The terms of the
         # gradient then do not cancel, and the valley is so narrow that it passes for a kink.

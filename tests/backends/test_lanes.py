@@ -1,6 +1,7 @@
 """The lanes back end: on the CPU, lowered for CUDA, and run on any GPU."""
 
 import re
+from functools import partial
 from unittest.mock import Mock
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from jaxrot import RotationWarning, Status, rotate, simulate_loadings, tuning
-from jaxrot.backends import Lanes, placement
+from jaxrot.backends import Lanes, placement, sharded
 from tests.support import BOX26, HOLZINGER9, assert_close, distance, jittered
 
 STACK = jittered(HOLZINGER9, 70)
@@ -65,6 +66,19 @@ def test_pieces_stragglers_and_bad_matrices(accelerated, monkeypatch):
     assert result.status[1, 5] == Status.INVALID_INPUT
     assert_close(result.loadings, expected.loadings)
     assert np.mean(result.steps == expected.steps) > 0.95
+
+
+def test_pausing_changes_no_result_and_moves_the_bar(accelerated, monkeypatch):
+    from tqdm.auto import tqdm
+
+    stack, options = JOBS["oblique"]
+    expected, counts = accelerated(stack, **options), []
+    monkeypatch.setattr(sharded, "_PAUSE_SECONDS", 1e-9)
+    monkeypatch.setattr(tqdm, "update", lambda self, count: counts.append(count))
+    paused = accelerated(stack, progress=True, **options)
+    assert jax.tree.all(jax.tree.map(partial(np.array_equal, equal_nan=True), paused, expected))
+    assert len(counts) > 20
+    assert_close(sum(counts), len(stack))
 
 
 def test_jax_arrays_stay_on_their_device_in_single_precision(accelerated):

@@ -17,6 +17,10 @@ READINGS = {
     "factors": lambda fit: (fit.scores(DATA[:3]), fit.standard_errors().loadings),
     "components": lambda fit: (fit.scores(DATA[:3]), fit.bootstrap(DATA, 5).loadings),
     "bootstrap": lambda result: (result.lower.phi, result.replicates.loadings),
+    "objects": lambda fit: (fit.bootstrap(DATA, 3).loadings,),
+    "scree": lambda scree: (scree.thresholds, scree.n_factors),
+    "comparison": lambda result: (result.table.steps, result.histories["lbfgs"].value),
+    "report": lambda report: (int(report.usable),),
     "factor estimator": lambda estimator: (estimator.transform(DATA[:3]),),
     "component estimator": lambda estimator: (estimator.transform(DATA[:3]),),
 }
@@ -31,6 +35,15 @@ if __name__ == "__main__":
         "factors": factors,
         "components": jaxrot.pca(DATA, 3, rotation="oblimin"),
         "bootstrap": factors.bootstrap(DATA, 5),
+        "objects": jaxrot.pca(
+            DATA,
+            3,
+            rotation=jaxrot.criteria.quadratic_right_constant,
+            solver=jaxrot.solvers.LBFGS(3),
+        ),
+        "scree": jaxrot.parallel_analysis(DATA),
+        "comparison": jaxrot.compare_solvers(stack[0], solvers=["lbfgs"], n_starts=2),
+        "report": jaxrot.check_criterion("varimax"),
         "factor estimator": RotatedFactorAnalysis(3).fit(DATA),
         "component estimator": RotatedPCA(3).fit(DATA),
     }

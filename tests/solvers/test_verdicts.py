@@ -36,6 +36,12 @@ def test_a_stiff_penalty_does_not_hide_the_rest(dtype, weight, tolerance):
         assert judge(matrix, each, weight)[0] < tolerance
 
 
+def test_a_penalty_whose_rounding_drowns_the_rest_is_not_taken_for_flat():
+    with pytest.warns(RotationWarning):
+        result = rotate(STACK[:4], penalised, parameters={"weight": 1e30})
+    assert not result.converged.any()
+
+
 @pytest.mark.parametrize(
     ("name", "stack"),
     [

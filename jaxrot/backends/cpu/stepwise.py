@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from functools import partial
-from threading import Lock
 from typing import Any
 
 import jax
@@ -15,7 +14,7 @@ from jaxrot.backends.batch import Job
 from jaxrot.backends.collector import Collector
 from jaxrot.backends.cpu.kernel import Fuse, compiled
 from jaxrot.backends.placement import host
-from jaxrot.runtime.progress import Advance
+from jaxrot.runtime.progress import Progress
 from jaxrot.runtime.threads import give_up_if_unwanted, in_threads
 from jaxrot.search import climbing
 from jaxrot.search.finish import finish
@@ -33,7 +32,10 @@ def run(job: Job, places: Sequence[int], threads: int, collector: Collector) -> 
     outer = threads if len(places) >= threads else 1
 
     def work(number: int) -> None:
-        place, progress = places[number], _Progress(plan, shared, collector.advance)
+        place, progress = (
+            places[number],
+            Progress(collector.advance, effort.search_evaluations(job)),
+        )
         item = batch.piece(place, place + 1, 1)
         outcome = _solve(plan, shared, item, threads // outer, progress)
         collector.store(place, place + 1, outcome, progress.reported)
@@ -41,23 +43,7 @@ def run(job: Job, places: Sequence[int], threads: int, collector: Collector) -> 
     in_threads(work, range(len(places)), outer)
 
 
-class _Progress:
-    """The share of one search that is done. Its length is unknown, so the bar slows down."""
-
-    def __init__(self, plan: Plan, shared: Shared, advance: Advance) -> None:
-        self._expected = effort.start_evaluations(plan) * float(shared.limits.fewest_starts)
-        self._advance, self._lock = advance, Lock()
-        self._evaluations, self.reported = 0, 0.0
-
-    def add(self, evaluations: int) -> None:
-        with self._lock:
-            self._evaluations += evaluations
-            share = self._evaluations / (self._evaluations + self._expected / 2)
-            self._advance(share - self.reported)
-            self.reported = share
-
-
-def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: _Progress) -> Outcome:
+def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progress) -> Outcome:
     """The result is that of starts made in turn."""
     starts = range(int(shared.limits.most_starts))
     shared = jax.device_put(shared, host())
