@@ -1,4 +1,4 @@
-"""Whole analyses, beside those of psych, factanal, statsmodels and scikit-learn if installed."""
+"""Whole analyses, beside those of psych, factanal, lavaan, statsmodels and scikit-learn."""
 
 import tempfile
 import warnings
@@ -28,6 +28,15 @@ def in_r(data, stack):
         lines = output_of("Rscript", HERE / "analyses.R", folder).splitlines()
         seconds = {name: float(value) for name, value in map(str.split, lines)}
         return seconds, pd.read_csv(Path(folder, "bfi.csv"))
+
+
+def in_lavaan(groups):
+    """Seconds for its default: 30 starts in each group, and then one for all."""
+    if not r_has("lavaan"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        groups.mT.copy().tofile(file := Path(folder, "groups.bin"))
+        return float(output_of("Rscript", HERE / "groups.R", file, *groups.shape))
 
 
 def python_peers(data):
@@ -90,6 +99,19 @@ def main():
         )
     draws = jaxrot.rotate(jaxrot.simulate_loadings(10_000, 25, 5), n_starts=1).loadings
     report("Aligning 10,000 draws of 25 x 5", lambda: jaxrot.align(draws))
+
+    stack, blocks = jaxrot.simulate_loadings(100, 25, 5), np.equal.outer(*[np.arange(5) < 3] * 2)
+    report(
+        "100 partially oblique rotations of 25 x 5, quartimin",
+        lambda: jaxrot.rotate(stack, "quartimin", oblique=blocks),
+    )
+    for count in (2, 10):
+        groups = stack[0] + 0.05 * generator.normal(size=(count, 25, 5))
+        report(
+            f"{count} groups of 25 x 5 together, quartimin",
+            lambda groups=groups: jaxrot.rotate_groups(groups, agreement=0.8, variances="matched"),
+            lavaan=in_lavaan(groups),
+        )
 
     source = data if bfi is None else bfi
     fit = jaxrot.factor_analysis(source, 5, rotation="oblimin")

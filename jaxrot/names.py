@@ -22,6 +22,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:
     """Case is ignored, and so is the difference between - and _."""
+    if not isinstance(name, str):
+        raise TypeError(unknown(kind, name, table))
     for spelling in (name, name.lower().replace("-", "_"), name.lower().replace("_", "-")):
         if spelling in table:
             return table[spelling]

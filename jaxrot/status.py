@@ -7,8 +7,8 @@ from typing import Any
 class Status(IntEnum):
     """The codes in `Rotation.status`. Only `CONVERGED` vouches for a result.
 
-    They rise with the gravity of the failure, so the worse of two is the larger. Up to `STALLED`
-    the value can be compared with other runs'; from `NOT_FINITE` on, the result is NaN.
+    Up to `INVALID_INPUT` they rise with the gravity of the failure, so the worse of two is the
+    larger. `UNMATCHED`, which only `rotate_groups` gives, ranks with `COLLAPSED`.
     """
 
     CONVERGED = 0
@@ -18,6 +18,7 @@ class Status(IntEnum):
     NOT_EXTRACTED = 4
     NOT_FINITE = 5
     INVALID_INPUT = 6
+    UNMATCHED = 7
 
     @property
     def message(self) -> str:
@@ -49,12 +50,16 @@ _MESSAGES = {
         "or all zero; "
         "or, in an analysis, the data are constant or singular"
     ),
+    Status.UNMATCHED: (
+        "at every optimum some factor of one group is more like another factor of the others; "
+        "raise agreement, or use fewer factors"
+    ),
 }
 
 
 def has_no_result(status: Any) -> Any:
-    """For a code, or an array of them."""
-    return status >= Status.NOT_FINITE.value
+    """Whether the result is NaN, for a code or an array of them."""
+    return (status == Status.NOT_FINITE.value) | (status == Status.INVALID_INPUT.value)
 
 
 def advice(status: Status, named_solver: bool, single_precision: bool) -> str:

@@ -1,7 +1,7 @@
 """What `rotate_groups` returns."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 from jaxrot.analysis.alignment.similarity import congruence
 from jaxrot.annotations import Numbers, Table
 from jaxrot.labels import Labels, as_frame, labelled_like, unlabelled
+from jaxrot.names import unknown
 from jaxrot.rotation import report
 from jaxrot.rotation.factors import Factors
 from jaxrot.rotation.result import Method, Searched, label_tables, status_of
@@ -70,10 +71,22 @@ class GroupRotation(Searched):
         return _each(_correlations, self.phi)
 
     def group(self, key: Any) -> Group:
-        """By its name, or by its place from 0."""
+        """By its name if the groups came in a dict, and otherwise by its place from 0."""
+        if isinstance(self.loadings, dict) and key not in self.loadings:
+            raise KeyError(unknown("group", key, map(str, self.loadings)))
         loadings, phi = self.loadings[key], self.phi[key]
         standard = _plain(loadings) * _variances(_plain(phi))[..., None, :] ** 0.5
         return Group(labelled_like(standard, loadings), _correlations(phi))
+
+    def __getitem__(self, index: Any) -> "GroupRotation":
+        """Select along the batch's axes; `group` selects a group."""
+        tables = {name: getattr(self, name) for name in ("loadings", "rotation", "phi")}
+        if isinstance(self.loadings, dict | list):
+            return self._selected(self, index)
+        listed: Any = {name: list(each) for name, each in tables.items()}
+        apart = self._selected(replace(self, **listed), index)
+        xp = self.loadings.__array_namespace__()
+        return replace(apart, **{name: xp.stack(getattr(apart, name)) for name in tables})
 
     def blocks(self) -> Iterator[Any]:
         from pandas import DataFrame

@@ -1,7 +1,7 @@
 """Rotate the loadings of several groups together (De Roover and Vermunt 2019)."""
 
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
@@ -18,8 +18,8 @@ from jaxrot.analysis.group_result import GroupRotation, package_groups
 from jaxrot.annotations import TableLike
 from jaxrot.criteria.catalogue import Criterion, Traits, attach
 from jaxrot.criteria.terms import checked, kaiser_weights
-from jaxrot.geometry import Groups, PartlyOblique
-from jaxrot.labels import Labels, labels_of
+from jaxrot.geometry import Groups, Oblique, Orthogonal, PartlyOblique
+from jaxrot.labels import Labels, counting_axis, labels_of
 from jaxrot.names import look_up
 from jaxrot.rotation import arguments, arrays
 from jaxrot.rotation.criterion import Choice, choose_criterion
@@ -40,7 +40,7 @@ _VARIANCES = {name: name for name in ("free", "matched", "equal")}
 
 
 def rotate_groups(
-    loadings: Sequence[TableLike] | Mapping[Any, TableLike] | TableLike,
+    loadings: Iterable[TableLike] | Mapping[Any, TableLike] | TableLike,
     criterion: str | Criterion = "quartimin",
     *,
     agreement: float = 0.5,
@@ -64,8 +64,8 @@ def rotate_groups(
         variances: Of each factor in the groups. `"free"`: any that average one. `"matched"`: those
             that give its loadings the same sum of squares in every group, as in lavaan. `"equal"`:
             one. Default: free if any factors may correlate, and otherwise matched.
-        **options: As for `rotate`. Row weights act on `criterion` alone, and `init` holds a
-            rotation for each group.
+        **options: As for `rotate`, but for `optima`. Row weights act on `criterion` alone, and
+            `init` holds a rotation for each group.
 
     >>> men = np.array([[0.6, 0.4], [0.6, 0.4], [0.5, -0.4], [0.5, -0.4]])
     >>> result = rotate_groups([men, 2 * men[:, ::-1]], agreement=0.9)
@@ -75,10 +75,13 @@ def rotate_groups(
     require_known(rotate_groups, options)
     if options.get("optima"):
         raise ValueError("rotate_groups keeps only the best optimum; n_optima counts the others")
-    settings, (stack, labels, names) = completed(options), _stacked(loadings)
+    settings = completed(arrays.with_mask_matched(criterion, options))
+    stack, labels, names = _stacked(loadings)
     varying = settings["per_matrix"] or {}
     choice = choose_criterion(criterion, settings["parameters"] or {}, varying, labels[0].rows)
     geometry, variances = _geometry(settings["oblique"], choice, stack, variances)
+    if variances != "equal" and stack.ndim == 3 and not is_traced(stack):
+        _require_full_rank(np.asarray(stack), names)
     basis: Any = settings["basis"]
     judged_rows = labels[0].rows if basis is None else None
     rows = np.shape(basis)[1] if np.ndim(basis) == 2 else stack.shape[-2]
@@ -87,6 +90,8 @@ def rotate_groups(
         raise ValueError("rotate_groups takes one set of row weights for all groups and matrices")
     if not callable(agreement_criterion):
         agreement_criterion = look_up("agreement criterion", agreement_criterion, _AGREEMENTS)
+    if np.ndim(agreement):
+        raise ValueError("agreement must be one number; try several in a loop, which compiles once")
     demand = "agreement must be a number from 0 to below 1, where simple structure has no say"
     weight = checked(agreement, lambda weight: (weight >= 0) & (weight < 1), demand)
     balance = _Balance(choice, agreement_criterion, weight, geometry, variances, weighting, weights)
@@ -95,7 +100,7 @@ def rotate_groups(
         turns = _common_basis(stack)
         stack = stack @ turns
         request = Request(stack, labels[0]._replace(columns=None), criterion, settings)
-        init = _first_start(request, turns)
+        init = _first_start(request, turns, names)
         joint = {"oblique": geometry, "normalize": None, "parameters": None, "optima": 0}
         request = replace(
             request,
@@ -182,13 +187,14 @@ def _matching(stack: Any) -> Any:
 def _stacked(loadings: Any) -> tuple[Any, list[Labels], tuple[Any, ...] | None]:
     """One array with the groups first, each group's labels, and the groups' names if any."""
     names = tuple(loadings) if isinstance(loadings, Mapping) else None
-    groups = list(loadings.values()) if isinstance(loadings, Mapping) else loadings
-    if not isinstance(groups, list | tuple) and np.ndim(groups) < 3 or len(groups) < 2:
+    groups = loadings.values() if isinstance(loadings, Mapping) else loadings
+    groups = list(groups) if isinstance(groups, Iterable) and getattr(groups, "ndim", 3) > 2 else []
+    if len(groups) < 2:
         raise ValueError(
             "rotate_groups needs a matrix for each of at least two groups, as in [A, B]"
         )
     tables = [_unrotated(each) for each in groups]
-    first, matrices = labels_of(tables[0]).rows, []
+    first, matrices = next(filter(None, (labels_of(each).rows for each in tables)), None), []
     for name, table in zip(names or range(len(tables)), tables, strict=True):
         what = f"the loadings of group {name!r}"
         matrices.append(arrays.loadings_array(arrays.numeric(table, what, first), what))
@@ -204,8 +210,17 @@ def _stacked(loadings: Any) -> tuple[Any, list[Labels], tuple[Any, ...] | None]:
                 np.asarray(matrices[-1]), what, labels_of(table)._replace(rows=first)
             )
     xp: Any = jnp if any(isinstance(each, jax.Array) for each in matrices) else np
-    labels = [Labels(first, labels_of(each).columns) for each in tables]
+    counted = counting_axis(first, matrices[0].shape[-1])
+    labels = [Labels(first, labels_of(each).columns or counted) for each in tables]
     return floating(xp.stack(matrices), xp), labels, names
+
+
+def _require_full_rank(stack: np.ndarray, names: tuple[Any, ...] | None) -> None:
+    for place in np.flatnonzero(np.linalg.matrix_rank(stack) < min(stack.shape[1:])):
+        raise ValueError(
+            f"the columns of group {names[place] if names else int(place)!r} are dependent, so one "
+            "of its factors has no variance; use fewer factors, or variances='equal'"
+        )
 
 
 def _unrotated(group: Any) -> Any:
@@ -224,9 +239,13 @@ def _geometry(
         raise ValueError(f"{choice.name} is a procedure, with no value to weigh; use quartimin")
     size = stack.shape[-1]
     each = choose_geometry(oblique, choice, size, stack.dtype)
+    if type(each) not in (Orthogonal, Oblique, PartlyOblique):
+        raise TypeError("rotate_groups has its own geometry; give oblique as True, False or a mask")
     mask = each.mask if isinstance(each, PartlyOblique) else np.eye(size) + each.correlated
     default = "free" if each.correlated else "matched"
-    variances = look_up("choice for variances", variances or default, _VARIANCES)
+    variances = look_up(
+        "choice for variances", default if variances is None else variances, _VARIANCES
+    )
     if variances == "free" and choice.traits.instead and not each.correlated:
         raise ValueError(
             f"{choice.name} would grow without end as a variance shrinks; use variances='matched'"
@@ -241,14 +260,21 @@ def _common_basis(stack: Any) -> Any:
     stack = stack / xp.maximum(
         abs(stack).max(axis=(-2, -1), keepdims=True), xp.finfo(stack.dtype).tiny
     )
-    return procrustes(stack.mT @ (stack @ procrustes(stack.mT @ stack[0])).mean(axis=0))
+    return _towards_the_mean(procrustes, stack)
 
 
-def _first_start(request: Request, turns: Any) -> Any:
+def _towards_the_mean(match: Callable[[Any], Any], stack: Any) -> Any:
+    return match(stack.mT @ (stack @ match(stack.mT @ stack[0])).mean(axis=0))
+
+
+def _first_start(request: Request, turns: Any, names: tuple[Any, ...] | None) -> Any:
     """Unless one is given: each group's own best rotation, with its columns matched."""
     stack, options = request.matrix, request.options
-    if options["init"] is not None:
-        init = arrays.numeric(options["init"], "init")
+    init: Any = options["init"]
+    if init is not None:
+        if isinstance(init, Mapping) and names and init.keys() == set(names):
+            init = [init[name] for name in names]
+        init = arrays.numeric(init, "init")
         if init.shape not in (turns.shape, turns.shape[:1] + turns.shape[-2:]):
             raise ValueError(
                 f"init must hold each group's rotation, in shape {turns.shape}, not {init.shape}"
@@ -266,4 +292,4 @@ def _first_start(request: Request, turns: Any) -> Any:
     sound = (abs(rotation) < 10).all(axis=(-2, -1), keepdims=True)
     rotation = xp.where(sound, rotation, xp.eye(rotation.shape[-1], dtype=rotation.dtype))
     rotated = xp.nan_to_num(stack @ rotation)
-    return rotation @ signed_permutations(rotated.mT @ rotated[0])
+    return rotation @ _towards_the_mean(signed_permutations, rotated)

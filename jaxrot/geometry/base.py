@@ -40,6 +40,10 @@ class Geometry(ABC):
         """How many sets of the same factors stand side by side in the columns."""
         return 1
 
+    def unmatched(self, loadings: Array) -> Array:
+        """Whether the groups' columns, given as rows, plainly stand for different factors."""
+        return jnp.array(False)
+
     @property
     def relaxed(self) -> "Geometry | None":
         """A geometry with fewer optima, whose best one `seat` turns into good starts for this."""

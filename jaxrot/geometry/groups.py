@@ -11,6 +11,8 @@ from jaxrot.geometry.algebra import diagonal, identity_like
 from jaxrot.geometry.base import Geometry, Point
 from jaxrot.geometry.partial import PartlyOblique
 
+_PLAINLY = 0.1  # in congruence
+
 
 @dataclass(frozen=True)
 class Groups(PartlyOblique):
@@ -76,6 +78,19 @@ class Groups(PartlyOblique):
     @property
     def relaxed(self) -> Geometry | None:
         return None
+
+    def unmatched(self, loadings: Array) -> Array:
+        """It is so if a swap or a reflection would bring a group much closer to the others.
+
+        With little weight on agreement, the variances of unlike factors can offset each other so
+        well that such an optimum is the highest.
+        """
+        own = loadings.reshape(self.count, len(self.mask), -1)
+        others = own.sum(axis=0) - own
+        products = jax.vmap(self.algebra.cross)(own, others)
+        gains = jnp.abs(products) - jax.vmap(diagonal)(products)[..., None]
+        sizes = jnp.sqrt(jnp.sum(own**2, axis=-1) * jnp.sum(others**2, axis=-1))[..., None]
+        return jnp.max(gains + gains.mT - _PLAINLY * (sizes + sizes.mT)) > 0
 
     def blocks(self, matrix: Array) -> Array:
         """Each group's own, from (..., Gm, Gm) to (G, ..., m, m), in NumPy or in JAX."""

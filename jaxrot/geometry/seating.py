@@ -26,7 +26,7 @@ def permitted_order(mask: Mask, keys: Array) -> Array:
     among_twins = jnp.sum(twins & (rank[:, None] < rank), axis=0)
     wanted = np.sum(twins & (index[:, None] < index), axis=0)
     within = jnp.sum(jnp.where(twins & (among_twins == wanted[:, None]), index, 0), axis=1)
-    orders = within[symmetries]
+    orders = within[symmetries.copy()]  # JAX ties an array to the precision of its first use
     merits = jnp.sum(keys[orders] * (0.5**index).astype(keys.dtype), axis=1)
     return orders[jnp.argmax(merits)]
 

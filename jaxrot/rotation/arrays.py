@@ -1,12 +1,13 @@
 """Accept the arrays that users bring, or say what is wrong with them."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxrot.labels import Axis, Labels, is_labelled, matched, unlabelled
+from jaxrot.labels import Axis, Labels, is_labelled, labels_of, matched, unlabelled
 from jaxrot.search.plan import Outcome
 
 
@@ -42,10 +43,23 @@ def matched_options(options: dict[str, Any], rows: Axis | None) -> dict[str, Any
             return matched_options(value, rows)
         return numeric(value, "an option", rows, optional=True) if is_labelled(value) else value
 
+    options = with_mask_matched(options.get("criterion"), options)
     about_factors = ("init", "oblique")
     return {
         name: value if name in about_factors else plain(value) for name, value in options.items()
     }
+
+
+def with_mask_matched(criterion: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """If a mask and a parameter, such as a target, name the same factors, the latter orders them."""
+    mask: Any = options.get("oblique")
+    if (factors := labels_of(mask).columns) is not None:
+        parameters = {**getattr(criterion, "keywords", {}), **(options.get("parameters") or {})}
+        for columns in (labels_of(each).columns for each in parameters.values()):
+            if columns and set(columns.names) == set(factors.names):
+                mask = matched(matched(mask, "oblique", columns, True), "oblique", columns, axis=1)
+                return {**options, "oblique": mask}
+    return {**options}
 
 
 def _holds_tracer(value: Any) -> bool:

@@ -48,7 +48,8 @@ def rotate(
     matrix, labels = arrays.loadings_array(loadings), labels_of(loadings)
     if matrix.ndim == 2 and not is_traced(matrix):
         arrays.require_finite(on_host(matrix), "the loadings", labels)
-    outcome, method = solve(Request(matrix, labels, criterion, completed(options)))
+    settings = completed(arrays.with_mask_matched(criterion, options))
+    outcome, method = solve(Request(matrix, labels, criterion, settings))
     result = package(outcome, method, labels)
     report_failures(result)
     return result

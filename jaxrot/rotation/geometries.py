@@ -34,8 +34,10 @@ def _geometry(oblique: Any, columns: int) -> Geometry:
 
 
 def _mask(given: Any, columns: int) -> np.ndarray:
-    if np.isscalar(given):
-        raise TypeError(f"oblique must be True, False, None or an m x m mask, not {given!r}")
+    if np.isscalar(given) or isinstance(given, type):
+        raise TypeError(
+            f"oblique must be True, False, None, an m x m mask or a geometry object, not {given!r}"
+        )
     if is_traced(given):
         raise TypeError("the mask in oblique is compiled in, so it cannot be traced; use NumPy")
     mask = np.asarray(numeric(matched(given, "oblique", labels_of(given).columns, True), "oblique"))

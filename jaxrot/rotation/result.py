@@ -15,7 +15,7 @@ from jaxrot.rotation.factors import Factors
 from jaxrot.search.plan import Optima, Outcome
 from jaxrot.solvers.diagnostics import History
 from jaxrot.status import Status
-from jaxrot.trees import is_traced, on_host
+from jaxrot.trees import Tree, is_traced, on_host
 
 HYPERPLANE = 0.1  # Cattell's band around zero
 
@@ -57,6 +57,17 @@ class Searched:
     def message(self) -> str:
         """The status in words; for a batch, how many matrices ended in each way."""
         return report.outcome(on_host(self.status), self)
+
+    def _selected(self, result: Tree, index: Any) -> Tree:
+        if not np.ndim(self.status):
+            raise TypeError("this is a single rotation, not a batch to index")
+        shape = np.shape(self.status)
+        np.broadcast_to(0, shape)[index]  # JAX would clamp an index that is out of range
+        # The full slices keep an Ellipsis in `index` from reaching a field's own axes.
+        chosen = index if isinstance(index, tuple) else (index,)
+        return jax.tree.map(
+            lambda leaf: leaf[(*chosen, *[slice(None)] * (leaf.ndim - len(shape)))], result
+        )
 
 
 @jax.tree_util.register_dataclass
@@ -118,16 +129,7 @@ class Rotation(Factors, Searched):
 
     def __getitem__(self, index: Any) -> "Rotation":
         """Select along the batch's axes."""
-        if not np.ndim(self.status):
-            raise TypeError("this is the rotation of one matrix, not a batch to index")
-        shape = np.shape(self.status)
-        np.broadcast_to(0, shape)[index]  # JAX would clamp an index that is out of range
-        # The full slices keep an Ellipsis in `index` from reaching a field's own axes.
-        chosen = index if isinstance(index, tuple) else (index,)
-        selected: Rotation = jax.tree.map(
-            lambda leaf: leaf[(*chosen, *[slice(None)] * (leaf.ndim - len(shape)))], self
-        )
-        return selected
+        return self._selected(self, index)
 
     def blocks(self) -> Iterator[Any]:
         return report.blocks(self)

@@ -72,15 +72,20 @@ def _beats(run: Run, best: Run) -> Array:
     """Ties go to a converged run, then to the earlier one.
 
     An unfinished run that is clearly higher wins, since the other is then not the maximum.
-    Collapsed runs lose to all others: their values mean nothing.
+    Collapsed and unmatched runs lose to all others: their values mean nothing.
     """
     limits = precision(run.value.dtype)
     lead = (best.status == Status.CONVERGED).astype(run.value.dtype) - (
         run.status == Status.CONVERGED
     ).astype(run.value.dtype)
     needed = best.margin(limits.better + lead * 2 * limits.distinct)
-    rank, best_rank = (jnp.maximum(each.status, Status.STALLED) for each in (run, best))
+    rank, best_rank = _rank(run), _rank(best)
     return (rank < best_rank) | (rank == best_rank) & (run.value > best.value + needed)
+
+
+def _rank(run: Run) -> Array:
+    status = jnp.where(run.status == Status.UNMATCHED, Status.COLLAPSED, run.status)
+    return jnp.maximum(status, Status.STALLED)
 
 
 def record_all(plan: Plan, shared: Shared, tally: Tally, runs: Run) -> Tally:

@@ -117,7 +117,11 @@ class Ascent:
         return choose(again, Course(fresh, further), Course(course.state.at(run), retries))
 
     def end(self, course: Course) -> Run:
-        run = course.state.run
+        run, goal = course.state.run, self.climb.objective
+        if goal.geometry.groups > 1:
+            astray = goal.geometry.unmatched(goal.loadings(run.point))
+            astray &= run.status == Status.CONVERGED
+            run = run._replace(status=jnp.where(astray, Status.UNMATCHED.value, run.status))
         return run._replace(steps=run.steps + self._climb(course).stopping.earlier_steps)
 
     @property

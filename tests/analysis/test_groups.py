@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 
-from jaxrot import rotate, rotate_groups
+from jaxrot import congruence, rotate, rotate_groups
 from tests.support import DATA, assert_close, distance, jittered, random_orthogonal
 
 LAVAAN = json.loads((DATA / "groups.json").read_text())
@@ -49,6 +49,13 @@ def test_free_variances_give_the_maximum_that_the_paper_defines():
     assert_close(result.loadings @ result.phi @ result.loadings.mT, SCHOOLS @ SCHOOLS.mT, 1e-12)
 
 
+def test_unlike_factors_are_never_paired_to_offset_their_variances():
+    stack = np.stack([jittered(PATTERN, 2, seed=seed, size=0.08) for seed in range(20)], axis=1)
+    result = rotate_groups(stack, agreement=0)
+    assert np.diagonal(congruence(*result.loadings), axis1=1, axis2=2).min() > 0.8
+    assert_close(result[3].loadings, result.loadings[:, 3])
+
+
 def test_equal_loadings_are_found_under_unequal_variances_and_correlations():
     deviations = np.sqrt([[1.5, 0.6, 1], [0.5, 1.4, 1]])
     correlations = [each + (1 - each) * np.eye(3) for each in (0.5, -0.2)]
@@ -87,6 +94,8 @@ def test_without_agreement_each_group_has_its_own_rotation_and_the_columns_match
         (SCHOOLS[0], {}, "at least two groups"),
         ([SCHOOLS[0], SCHOOLS[1][:, :2]], {}, r"group 1 have shape \(9, 2\)"),
         ({"a": SCHOOLS[0], "b": SCHOOLS[1] * np.nan}, {}, "group 'b' must be finite"),
+        (SCHOOLS * [[[1, 1, 1]], [[1, 0, 1]]], {}, "group 1 are dependent"),
+        (SCHOOLS, {"variances": False}, "choose from"),
         (SCHOOLS.mT, {}, "transposed"),
         (SCHOOLS, {"agreement": 1}, "from 0 to below 1"),
         (SCHOOLS, {"criterion": "promax"}, "procedure"),

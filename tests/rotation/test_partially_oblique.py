@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 from jaxrot import factor_analysis, rotate
 from jaxrot.geometry import PartlyOblique
+from jaxrot.rotation.arrays import with_mask_matched
 from tests.support import (
     HOLZINGER9,
     SCORES9,
@@ -84,6 +85,19 @@ def test_ordering_keeps_the_mask(mask, keys, order):
     assert jax.jit(PartlyOblique.of(mask).order)(np.float32(keys)).tolist() == order
 
 
+def test_a_mask_serves_both_precisions():
+    for double in (False, True):
+        with jax.enable_x64(double):
+            assert PartlyOblique.of(CHAIN).order(np.arange(7, dtype=np.float32))[0] == 6
+
+
+def test_a_labelled_mask_follows_a_labelled_target():
+    target = pd.DataFrame(np.zeros((9, 3)), columns=list("abc"))
+    mask = pd.DataFrame(LAST_APART, list("abc"), list("abc")).loc[list("cab"), list("bca")]
+    options = with_mask_matched("target", {"oblique": mask, "parameters": {"target": target}})
+    assert (options["oblique"].to_numpy() == LAST_APART).all()
+
+
 def test_derivatives_and_standard_errors():
     fit = factor_analysis(SCORES9, 3, rotation="quartimin", oblique=LAST_APART)
     analytic, jackknife = fit.standard_errors(), fit.jackknife(SCORES9)
@@ -114,7 +128,7 @@ def test_full_and_empty_masks_are_the_usual_geometries():
         ("geomin", np.eye(4), "3 x 3 mask"),
         ("geomin", np.full((3, 3), 0.3), "not 0.3"),
         ("geomin", np.where(LAST_APART, np.nan, 0), "not nan"),
-        ("geomin", "yes", "True, False, None or"),
+        ("geomin", "yes", "True, False, None, an"),
         ("varimax", LAST_APART, "no oblique optimum"),
         ("promax", LAST_APART, "lets all factors correlate"),
     ],
