@@ -51,7 +51,7 @@ def matched_options(options: dict[str, Any], rows: Axis | None) -> dict[str, Any
 
 
 def with_mask_matched(criterion: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """If a mask and a parameter, such as a target, name the same factors, the latter orders them."""
+    """A parameter that names the same factors as the mask, such as a target, orders it."""
     mask: Any = options.get("oblique")
     if (factors := labels_of(mask).columns) is not None:
         parameters = {**getattr(criterion, "keywords", {}), **(options.get("parameters") or {})}

@@ -1,5 +1,6 @@
 """`oblique=mask`, against known patterns and SciPy's constrained optimiser."""
 
+from functools import partial
 from itertools import permutations
 
 import jax
@@ -105,14 +106,13 @@ def test_derivatives_and_standard_errors():
         assert (np.asarray(errors.phi)[~LAST_APART] == 0).all()
     assert 0.8 < np.median(analytic.loadings / jackknife.loadings) < 1.1
 
-    def loadings(matrix):
-        return rotate(matrix, "quartimin", oblique=LAST_APART).loadings
-
+    # Inside a transformation the pilot and the seating are traced too.
+    search = partial(rotate, criterion="quartimin", oblique=LAST_APART)
     push = jittered(np.zeros((9, 3)), size=1)
-    stack = HOLZINGER9 + np.array([1e-4, -1e-4])[:, None, None] * push
-    above, below = rotate(stack, "quartimin", oblique=LAST_APART, tol=1e-12).loadings
+    above, below = search(HOLZINGER9 + np.multiply.outer([1e-4, -1e-4], push), tol=1e-12).loadings
     with jax.enable_x64(True):
-        assert_close(jax.jvp(loadings, (HOLZINGER9,), (push,))[1], (above - below) / 2e-4, 1e-5)
+        slope = jax.jvp(lambda matrix: search(matrix).loadings, (HOLZINGER9,), (push,))[1]
+    assert_close(slope, (above - below) / 2e-4, 1e-5)
 
 
 def test_full_and_empty_masks_are_the_usual_geometries():
