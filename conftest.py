@@ -3,12 +3,18 @@
 import gc
 import os
 import tempfile
+from importlib.metadata import version
 
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxrot-tests-")
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
     os.environ["JAX_INCLUDE_FULL_TRACEBACKS_IN_LOCATIONS"] = "false"
+    # These cut a third of the compiling outside the single kernels, which set their own level.
+    # Later versions may not know them, and so also test what users get by default.
+    if version("jaxlib").startswith("0.10."):
+        _quick = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+        os.environ["XLA_FLAGS"] = f"{_quick} {os.environ.get('XLA_FLAGS', '')}"
 
 gc.set_threshold(50_000, 20, 100)  # traced programs are millions of objects that stay alive
 

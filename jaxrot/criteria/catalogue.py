@@ -25,6 +25,7 @@ class Traits:
     # The rest can waive a verdict or change the procedure, so only built-ins declare them.
     proven: Callable[..., bool] | None = None  # for these parameters, no verdict is needed
     delicate: bool = False  # except where a dominant row or a weak column can fool the model
+    quick: Criterion | None = None  # a cheaper form, accurate enough for all other matrices
     anchor: Criterion | None = None  # gives a matrix whose Procrustes rotation is a good start
     exact: Callable[..., bool] | None = None  # whether, orthogonally, that start is the optimum
     second_target: Criterion | None = None  # gives a matrix to fit obliquely after the search

@@ -1,6 +1,7 @@
 """Criteria of the fourth degree. S holds the squared loadings, in p rows and m columns."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrot.criteria.catalogue import built_in
@@ -136,7 +137,7 @@ def oblimax(loadings: Array) -> Array:
     return share(jnp.sum(values**2), jnp.sum(values) ** 2)
 
 
-@built_in(scale_free=True, ordered=True, delicate=True)
+@built_in(scale_free=True, ordered=True, delicate=True, quick=lambda L: quartimin(L[:, 1:]))
 def bifactor(loadings: Array) -> Array:
     """Quartimin of all columns but the first, the general factor (Jennrich and Bentler 2011).
 
@@ -145,4 +146,9 @@ def bifactor(loadings: Array) -> Array:
     """
     if loadings.shape[1] == 2:
         raise ValueError("bifactor needs a general and at least two group factors, not 2 columns")
-    return quartimin(loadings[:, 1:])
+    # Sums of products, since quartimin's difference of squares cancels in a dominant row.
+    values, index = squares(loadings), np.arange(loadings.shape[1])
+    pairs = (index[:, None] > 0) & (index[:, None] < index)
+    return -2 * jnp.sum(
+        values * jnp.matmul(values, pairs.astype(values.dtype), precision="highest")
+    )

@@ -35,6 +35,7 @@ class Parts(NamedTuple):
     """The programs, or the constants, of a criterion and of the functions among its traits."""
 
     criterion: Any
+    quick: Any
     anchor: Any
     second_target: Any
 
@@ -201,6 +202,7 @@ def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: 
 
     programs, constants = zip(
         staged(choice.function, partial(_scalar, choice.name, dtype)),
+        staged(choice.traits.quick, partial(_scalar, choice.name, dtype)),
         staged(choice.traits.anchor, partial(_matrix, dtype)),
         staged(choice.traits.second_target, partial(_matrix, dtype)),
         strict=True,

@@ -59,6 +59,10 @@ def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tup
     own_leaves, packing = per_matrix.flatten(own, len(shape))
     programs, constants = stage(choice, (rows, columns), dtype, packing)
     policy = choose_policy(options["solver"], choice, programs.criterion, geometry, own, care)
+    if policy.screened and programs.quick:
+        programs, constants = (
+            each._replace(criterion=each.quick) for each in (programs, constants)
+        )
     closed_form = not geometry.correlated and _has_closed_form(options, choice, own)
     if closed_form:
         policy = Policy(policy.solver, examined=False)
@@ -102,7 +106,14 @@ def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tup
         correlated=reported.correlated,
         masked=reported.relaxed is not None,
     )
-    shared = Shared(*constants, starts, to_basis, limits.packed())
+    shared = Shared(
+        constants.criterion,
+        constants.anchor,
+        constants.second_target,
+        starts,
+        to_basis,
+        limits.packed(),
+    )
     return Job(plan, shared, request.piloted(Batch(items, shape, dtype))), method
 
 

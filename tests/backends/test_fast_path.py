@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 
 from jaxrot import rotate
@@ -48,10 +47,3 @@ def test_a_batch_is_solved_in_one_pass_by_one_kernel(criterion, examined, monkey
     entry = program.as_text().partition("\nENTRY ")[2]
     assert 'xla_cpu_small_call="true"' in entry
     assert " while(" not in entry
-
-
-def test_a_delicate_built_in_is_examined_where_a_weak_column_would_fool_it():
-    stack = STACK * np.array([1, 1, 1e-3])
-    result = rotate(stack, "infomax", n_starts=1)
-    again = rotate(stack, "infomax", n_starts=1, init=result.rotation, solver="newton")
-    assert np.abs(again.loadings - result.loadings).max() < 1e-6

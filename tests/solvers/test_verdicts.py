@@ -59,6 +59,18 @@ def test_built_ins_on_ill_conditioned_input_in_single_precision(name, stack):
         assert judge(matrix, each)[0] < 1e-4
 
 
+def test_a_screened_built_in_is_examined_where_a_dominant_row_would_fool_it():
+    def by_pairs(loadings):
+        return -sum(
+            loadings[:, i] ** 2 @ loadings[:, j] ** 2 for i in range(5) for j in range(1, i)
+        )
+
+    stack, judge = simulate_loadings(200, 25, 5), newton_judge(by_pairs, False)
+    stack[:, 0] *= 100
+    result = rotate(stack, "bifactor", n_starts=1)
+    assert max(judge(*pair)[0] for pair in zip(stack, result, strict=True)) < 1e-6
+
+
 def test_kinks_with_empty_columns():
     matrix = np.hstack([HARMAN8, 0 * HARMAN8])
     assert rotate(matrix, "lp").value >= rotate(HARMAN8, "lp").value - 1e-9
