@@ -1,1 +1,1 @@
-"""`rotate`, its result, and the boundary between users' values and the engine."""
+"""`rotate`, its result, and the boundary between users' values and the back ends."""

@@ -23,6 +23,8 @@ from jaxrot.tuning import MOST_DENSE_COLUMNS
 
 Rebuild = Callable[[Any], tuple[Shared, Item]]  # from the inputs that vary to all of them
 
+_MOST_LOST = 5e-4  # of a probe; behind a stiff penalty the derivative erred by 60 times that share
+
 
 def implicit_tangent(
     plan: Plan, rebuild: Rebuild, inputs: Any, tangents: Any, outcome: Outcome
@@ -62,7 +64,9 @@ def implicit_tangent(
     # What the solver cannot recover must be flat, and not merely too soft for the precision.
     probe = geometry.tangent(jnp.asarray(generic(point.rotation)))
     lost = lax.stop_gradient(probe - geometry.tangent(solve(hessian(probe))))
-    holds = converged & survey.smooth & ((jnp.max(jnp.abs(lost)) < 0.01) | survey.is_flat(lost))
+    holds = (
+        converged & survey.smooth & ((jnp.max(jnp.abs(lost)) < _MOST_LOST) | survey.is_flat(lost))
+    )
     # Masked on the way in too, so that in reverse mode no NaN gets out to a shared input.
     tangents = jax.tree.map(lambda each: jnp.where(holds, each, 0), tangents)
     push = jax.jvp(lambda given: gradient(point, given), (inputs,), (tangents,))[1]

@@ -91,8 +91,11 @@ class Ascent:
         confirmed = verdict.confirmed & (
             verdict.value >= run.value - judged.margin(limits.distinct)
         )
+        # A narrow valley can pass for a kink, unless those steps lead clearly higher.
+        risen = verdict.value > run.value + judged.margin(limits.distinct)
+        at_kink &= ~(due & risen)
         judged = choose(
-            confirmed, judged._replace(point=verdict.point, value=verdict.value), judged
+            confirmed | risen, judged._replace(point=verdict.point, value=verdict.value), judged
         )
         converged = confirmed | at_kink & ~verdict.blurred
         status = jnp.where(converged, Status.CONVERGED, Status.STALLED).astype(jnp.int32)

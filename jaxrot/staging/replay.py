@@ -25,8 +25,13 @@ ELEMENTWISE = frozenset(
 REDUCTIONS = frozenset({"reduce_sum", "reduce_prod", "reduce_max", "reduce_min"})
 
 
-def replay(program: Program, constants: Constants, *arguments: Array) -> Array:
-    """The arguments and the result are transposed; the constants are not."""
+def replay(
+    program: Program, constants: Constants, *arguments: Array, rewrite: bool = True
+) -> Array:
+    """The arguments and the result are transposed; the constants are not.
+
+    `rewrite` allows quicker forms, whose derivatives rest on rules of their own.
+    """
     slots: dict[int, Array] = dict(enumerate(arguments))
     scalars, arrays = iter(range(len(constants.scalars))), iter(constants.arrays)
     for constant in program.constants:
@@ -36,7 +41,7 @@ def replay(program: Program, constants: Constants, *arguments: Array) -> Array:
     with jax.default_matmul_precision("highest"):
         for instruction in program.instructions:
             operands = [slots[slot] for slot in instruction.inputs]
-            if instruction.name == "log" and _suits_summed_logarithms(operands[0]):
+            if rewrite and instruction.name == "log" and _suits_summed_logarithms(operands[0]):
                 logged[instruction.outputs[0]] = operands[0]
             axes = instruction.equation.params["axes"] if instruction.name == "reduce_sum" else ()
             if 1 in axes and instruction.inputs[0] in logged:

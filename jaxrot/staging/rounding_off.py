@@ -59,7 +59,7 @@ class _Value(NamedTuple):
 
 def rounded_off(program: Program, constants: Constants) -> tuple[Program, Constants]:
     def sharp(*arguments: Array) -> Array:
-        return replay(program, constants, *(each.T for each in arguments))
+        return replay(program, constants, *(each.T for each in arguments), rewrite=False)
 
     def smooth(*arguments: Array) -> Array:
         *given, width = arguments

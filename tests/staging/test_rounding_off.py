@@ -37,3 +37,15 @@ def test_the_limit_is_the_function_and_the_slope_is_continuous(function):
             assert_close(smooth(matrix, 1e-10)[0], function(jnp.asarray(matrix)), 1e-8)
         step = 1e-9 * MASK * [1, -1, 2]
         assert_close(smooth(ON_A_KINK + step, 1e-3)[1], smooth(ON_A_KINK - step, 1e-3)[1], 1e-4)
+
+
+def test_sums_of_logarithms_keep_their_gradient():
+    def criterion(loadings, phi):
+        return jnp.sum(jnp.log(loadings**2 + 0.1)) - jnp.abs(loadings[0, 0])
+
+    given = np.random.default_rng(0).normal(size=(6, 3)), np.eye(3)
+    with jax.enable_x64(True):
+        staged = trace(criterion, [jax.ShapeDtypeStruct(each.shape, float) for each in given])
+        smooth = rounded_off(*staged)
+        slopes = jax.grad(lambda values: replay(*smooth, values.T, given[1], jnp.array(1e-9)))
+        assert_close(slopes(given[0]), jax.grad(criterion)(*given))
