@@ -52,7 +52,7 @@ def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Calla
 def _compile(
     function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...], x64: bool
 ) -> Callable[..., Any]:
-    place = jax.sharding.SingleDeviceSharding(host())
+    place = jax.sharding.make_single_device_sharding(host())
     leaves = [
         jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype), sharding=place)
         for shape, dtype in shapes
