@@ -1,5 +1,6 @@
 """The thresholds that depend on the floating-point type."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ _SINGLE = Precision(
 )
 
 
+@cache
 def precision(dtype: Any) -> Precision:
     """The thresholds for a real or complex type."""
     return _DOUBLE if np.finfo(np.dtype(dtype)).bits == 64 else _SINGLE

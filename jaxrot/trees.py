@@ -4,16 +4,18 @@ import math
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from jax.experimental.multihost_utils import process_allgather
+from jax import Array
+
+from jaxrot.dialect import is_numpy, ops, xp
 
 Tree = TypeVar("Tree")
 
 
 def choose(condition: Array, first: Tree, second: Tree) -> Tree:
-    return jax.tree.map(lambda one, other: jnp.where(condition, one, other), first, second)
+    if is_numpy():
+        return first if condition else second
+    return jax.tree.map(lambda one, other: xp.where(condition, one, other), first, second)
 
 
 def take(stack: Tree, index: Any) -> Tree:
@@ -23,13 +25,13 @@ def take(stack: Tree, index: Any) -> Tree:
 def put(stack: Tree, index: Any, item: Tree) -> Tree:
     """Replace one item along the leading axis, without the scatter that `.at` would emit."""
     return jax.tree.map(
-        lambda leaf, value: lax.dynamic_update_index_in_dim(leaf, value, index, 0), stack, item
+        lambda leaf, value: ops.dynamic_update_index_in_dim(leaf, value, index, 0), stack, item
     )
 
 
 def zeros(item: Tree, *leading: int) -> Tree:
     """Zeros shaped like `item` (arrays or their descriptions), with extra leading axes."""
-    return jax.tree.map(lambda leaf: jnp.zeros((*leading, *leaf.shape), leaf.dtype), item)
+    return jax.tree.map(lambda leaf: xp.zeros((*leading, *leaf.shape), leaf.dtype), item)
 
 
 def merged(stack: Tree, shape: tuple[int, ...]) -> Tree:
@@ -49,11 +51,13 @@ def is_traced(tree: Any) -> bool:
 
 def is_key(value: Any) -> bool:
     """Whether it holds JAX's typed random keys, which NumPy cannot."""
-    return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def on_host(array: Any) -> np.ndarray:
     """Also for an array spread over processes, all of which must then ask for it."""
     if isinstance(array, Array) and not array.is_fully_addressable:
+        from jax.experimental.multihost_utils import process_allgather
+
         return process_allgather(array, tiled=True)
     return np.asarray(array)

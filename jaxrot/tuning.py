@@ -52,6 +52,13 @@ def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> i
     return 5 if rows * columns**2 > 200_000 or not modelled else 2 if correlated else 1
 
 
+# python benchmarks/first.py
+
+COMPILE_MICROSECONDS = 1_200_000  # for the plainest search
+DIRECT_MICROSECONDS = 400  # for NumPy to run one trip of the solver on a tiny matrix
+DIRECT_SLOWDOWN = 4  # of its arithmetic, against compiled code
+MOST_DIRECT_CALLS = 2  # a job that comes a third time is likely to keep coming
+
 # python benchmarks/analyses.py
 
 EXTRACTION_PIECE = 50_000  # entries of the correlation matrices that a thread takes at a time

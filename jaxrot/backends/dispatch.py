@@ -11,6 +11,7 @@ from jax.experimental.multihost_utils import process_allgather
 
 from jaxrot.backends import Backend, placement
 from jaxrot.backends.batch import Batch, Destination, Job
+from jaxrot.backends.cpu import direct
 from jaxrot.backends.execution import Execution
 from jaxrot.backends.traced import run_traced
 from jaxrot.runtime.progress import progress_bar
@@ -24,20 +25,30 @@ _RERUN_NUMBERS = 2**22  # loadings at a time
 def run(job: Job, execution: Execution) -> Outcome:
     """JAX loadings give results where the loadings are; others give NumPy results."""
     matrix = job.batch.items.matrix
-    devices = execution.devices or placement.choose_devices(job)
-    backend = execution.backend_on(devices[0])
     job = job._replace(shared=jax.tree.map(on_host, job.shared))
-    stays = isinstance(matrix, jax.Array) and not execution.folder
-    spread = len({each.process_index for each in devices}) > 1
     with progress_bar(len(job.batch), "matrices", execution.progress) as advance:
         destination = Destination(execution.folder, advance)
-        if not len(job.batch):
-            outcome = _empty(job.on_host())
-        elif spread and not (stays and placement.is_resident(job.batch, devices)):
-            outcome = _on_machines(backend, job.on_host(), devices, destination)
-        else:
-            outcome = backend.run(job, devices, destination)
+        outcome = _uncompiled(job, execution, destination) or _compiled(job, execution, destination)
+    stays = isinstance(matrix, jax.Array) and not execution.folder
     return placement.beside(matrix, outcome) if stays else outcome
+
+
+def _uncompiled(job: Job, execution: Execution, destination: Destination) -> Outcome | None:
+    if not len(job.batch):
+        return _empty(job.on_host())
+    devices = execution.devices or placement.homes(job.batch.items.matrix)
+    if execution.backend or len(devices) > 1 or execution.devices and devices[0].platform != "cpu":
+        return None
+    return direct.attempt(job, destination)
+
+
+def _compiled(job: Job, execution: Execution, destination: Destination) -> Outcome:
+    devices = execution.devices or placement.choose_devices(job)
+    backend = execution.backend_on(devices[0])
+    spread = len({each.process_index for each in devices}) > 1
+    if spread and (execution.folder or not placement.is_resident(job.batch, devices)):
+        return _on_machines(backend, job.on_host(), devices, destination)
+    return backend.run(job, devices, destination)
 
 
 def afresh(solve: Callable[[Job], Outcome], job: Job, failed: Outcome) -> Outcome:

@@ -25,6 +25,16 @@ def evaluation_microseconds(plan: Plan) -> float:
     return microseconds + tuning.bfgs_microseconds(coordinates)
 
 
+def direct_microseconds(plan: Plan) -> float:
+    """An evaluation in NumPy, with the solver's work on it."""
+    return tuning.DIRECT_MICROSECONDS + tuning.DIRECT_SLOWDOWN * evaluation_microseconds(plan)
+
+
+def compile_microseconds(plan: Plan) -> float:
+    parts = 1 + 1.5 * plan.examined + plan.solver.finds_kinks + 3 * (not plan.geometry.modelled)
+    return parts * tuning.COMPILE_MICROSECONDS
+
+
 def start_evaluations(plan: Plan) -> int:
     columns: int = plan.loadings.shape[1]
     if isinstance(plan.solver, BFGS):

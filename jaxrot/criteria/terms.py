@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxrot.dialect import xp
+
 
 def squares(loadings: ArrayLike) -> Array:
     """Squared magnitudes, for real and complex loadings."""
@@ -23,9 +25,9 @@ def share(part: Array, whole: Array) -> Array:
 
 def kaiser_weights(values: Array, axis: int = 1) -> Array:
     """What gives each row unit length (Kaiser 1958), from its squares; none for mere rounding."""
-    rows = jnp.sum(values, axis=axis, keepdims=True)
-    rounding = rows <= (16 * jnp.finfo(values.dtype).eps) ** 2 * jnp.mean(rows)
-    return jnp.where(rounding, 0, 1 / jnp.sqrt(jnp.where(rounding, 1, rows)))
+    rows = xp.sum(values, axis=axis, keepdims=True)
+    rounding = rows <= (16 * xp.finfo(values.dtype).eps) ** 2 * xp.mean(rows)
+    return xp.where(rounding, 0, 1 / xp.sqrt(xp.where(rounding, 1, rows)))
 
 
 def shannon(values: Array) -> Array:

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import Algebra
 
 
@@ -42,7 +42,7 @@ class Geometry(ABC):
 
     def unmatched(self, loadings: Array) -> Array:
         """Whether the groups' columns, given as rows, plainly stand for different factors."""
-        return jnp.array(False)
+        return xp.array(False)
 
     @property
     def relaxed(self) -> "Geometry | None":
@@ -54,12 +54,12 @@ class Geometry(ABC):
         raise NotImplementedError
 
     def identity(self, columns: int, dtype: np.dtype) -> Point:
-        return self.point(jnp.eye(columns // self.groups, dtype=dtype))
+        return self.point(xp.eye(columns // self.groups, dtype=dtype))
 
     def order(self, keys: Array) -> Array:
         """The factor for each place, so that the keys fall as far as `permits` allows."""
-        index = jnp.arange(len(keys))
-        return jnp.sum(jnp.where(ranks(keys) == index[:, None], index, 0), axis=1)
+        index = xp.arange(len(keys))
+        return xp.sum(xp.where(ranks(keys) == index[:, None], index, 0), axis=1)
 
     def permits(self, order: Array) -> Array | bool:
         """Whether an admissible rotation stays so with its factors in this order."""
@@ -133,6 +133,6 @@ class Geometry(ABC):
 
 def ranks(keys: Array) -> Array:
     """How many come before each, from the largest down. No fused kernel can hold a sort."""
-    index = jnp.arange(len(keys))
+    index = xp.arange(len(keys))
     ahead = (keys[:, None] > keys) | (keys[:, None] == keys) & (index[:, None] < index)
-    return jnp.sum(ahead, axis=0)
+    return xp.sum(ahead, axis=0)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry.algebra import diagonal, identity_like
 from jaxrot.geometry.base import Geometry, Point
 from jaxrot.geometry.partial import PartlyOblique
@@ -53,23 +52,23 @@ class Groups(PartlyOblique):
 
     def nearest(self, matrix: Array) -> Point:
         rotation, phi = super().nearest(matrix)
-        return Point(jnp.where(self.within, rotation, 0), phi)
+        return Point(xp.where(self.within, rotation, 0), phi)
 
     def normalised(self, matrix: Array) -> tuple[Array, Array]:
         rotation, phi = super().normalised(matrix)
         if not self.free_variances:
             return rotation, phi
-        variances = (jnp.sum(rotation**2, axis=0) / jnp.sum(matrix**2, axis=0)).reshape(
+        variances = (xp.sum(rotation**2, axis=0) / xp.sum(matrix**2, axis=0)).reshape(
             self.count, -1
         )
-        deviations = jnp.sqrt(variances / variances.mean(axis=0)).ravel()
+        deviations = xp.sqrt(variances / variances.mean(axis=0)).ravel()
         return rotation / deviations, phi * (deviations[:, None] * deviations)
 
     def tangent(self, matrix: Array) -> Array:
-        return super().tangent(jnp.where(self.within, matrix, 0))
+        return super().tangent(xp.where(self.within, matrix, 0))
 
     def restored(self, rotation: Array, phi: Array) -> Array:
-        return self.joined(jax.vmap(super().restored)(self.blocks(rotation), self.blocks(phi)))
+        return self.joined(ops.vmap(super().restored)(self.blocks(rotation), self.blocks(phi)))
 
     def cells(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         own, mirrored = (each & self.within for each in super().cells(size))
@@ -87,10 +86,10 @@ class Groups(PartlyOblique):
         """
         own = loadings.reshape(self.count, len(self.mask), -1)
         others = own.sum(axis=0) - own
-        products = jax.vmap(self.algebra.cross)(own, others)
-        gains = jnp.abs(products) - jax.vmap(diagonal)(products)[..., None]
-        sizes = jnp.sqrt(jnp.sum(own**2, axis=-1) * jnp.sum(others**2, axis=-1))[..., None]
-        return jnp.max(gains + gains.mT - _PLAINLY * (sizes + sizes.mT)) > 0
+        products = ops.vmap(self.algebra.cross)(own, others)
+        gains = xp.abs(products) - ops.vmap(diagonal)(products)[..., None]
+        sizes = xp.sqrt(xp.sum(own**2, axis=-1) * xp.sum(others**2, axis=-1))[..., None]
+        return xp.max(gains + gains.mT - _PLAINLY * (sizes + sizes.mT)) > 0
 
     def blocks(self, matrix: Array) -> Array:
         """Each group's own, from (..., Gm, Gm) to (G, ..., m, m), in NumPy or in JAX."""
@@ -100,5 +99,5 @@ class Groups(PartlyOblique):
 
     def joined(self, blocks: Array) -> Array:
         """The reverse."""
-        xp = blocks.__array_namespace__()
-        return xp.where(self.within, xp.tile(xp.concat(list(blocks), axis=-2), self.count), 0)
+        own = blocks.__array_namespace__()
+        return own.where(self.within, own.tile(own.concat(list(blocks), axis=-2), self.count), 0)

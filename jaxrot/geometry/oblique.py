@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import diagonal, identity_like
 from jaxrot.geometry.base import Geometry, Point
 
@@ -27,11 +27,11 @@ class Oblique(Geometry):
         return Point(orthogonal, identity_like(orthogonal))
 
     def nearest(self, matrix: Array) -> Point:
-        inverse = jnp.linalg.inv(matrix)
+        inverse = xp.linalg.inv(matrix)
         return self.with_unit_variances(matrix, self.algebra.product(inverse, inverse.T))
 
     def tangent(self, matrix: Array) -> Array:
-        return jnp.where(jnp.eye(len(matrix), dtype=bool), 0, matrix)
+        return xp.where(xp.eye(len(matrix), dtype=bool), 0, matrix)
 
     def gradient(self, point: Point, moment: Array, phi_gradient: Array | None) -> Array:
         assert point.phi is not None
@@ -42,18 +42,18 @@ class Oblique(Geometry):
     def curvature(self, point: Point, stiffness: Array) -> tuple[Array, Array | None]:
         assert point.phi is not None
         own = diagonal(stiffness)[:, None] * (1 - point.phi**2)
-        return jnp.abs(stiffness + own), -(own + own.T)
+        return xp.abs(stiffness + own), -(own + own.T)
 
     def reach(self, lengths: Array) -> Array:
         # Even a step along an empty column moves phi.
-        return jnp.broadcast_to(jnp.maximum(lengths, 0.01)[:, None], lengths.shape * 2)
+        return xp.broadcast_to(xp.maximum(lengths, 0.01)[:, None], lengths.shape * 2)
 
     def width(self, squares: Array) -> Array:
-        return jnp.sqrt(jnp.max(jnp.maximum(squares.sum(axis=0), squares.sum(axis=1))))
+        return xp.sqrt(xp.max(xp.maximum(squares.sum(axis=0), squares.sum(axis=1))))
 
     def change(self, point: Point, step: Array) -> Point:
         assert point.phi is not None
-        rescaled = step - identity_like(step) * jnp.sum(step * point.phi, axis=1)
+        rescaled = step - identity_like(step) * xp.sum(step * point.phi, axis=1)
         half = self.algebra.product(rescaled, point.phi)
         return Point(rescaled, -half - half.T)
 
@@ -97,12 +97,12 @@ class Oblique(Geometry):
         return self.with_unit_variances(point.rotation + product(point.rotation, step), phi)
 
     def collapsed(self, point: Point) -> Array:
-        return jnp.max(jnp.sum(point.rotation**2, axis=0)) > _LARGEST_INFLATION
+        return xp.max(xp.sum(point.rotation**2, axis=0)) > _LARGEST_INFLATION
 
     @staticmethod
     def with_unit_variances(rotation: Array, covariance: Array) -> Point:
         """Rescale the factors of a rotation R, given their covariance inv(R'R)."""
-        deviations = jnp.sqrt(diagonal(covariance))
+        deviations = xp.sqrt(diagonal(covariance))
         inverse = 1 / deviations
         phi = (covariance + covariance.T) / 2 * (inverse[:, None] * inverse)
-        return Point(rotation * deviations, jnp.where(jnp.eye(len(phi), dtype=bool), 1, phi))
+        return Point(rotation * deviations, xp.where(xp.eye(len(phi), dtype=bool), 1, phi))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry.algebra import adjoint, diagonal, identity_like, inner
 from jaxrot.geometry.base import Geometry, Point
 from jaxrot.precision import precision
@@ -30,7 +30,7 @@ class Orthogonal(Geometry):
         return Point(orthogonal, None)
 
     def nearest(self, matrix: Array) -> Point:
-        left, _, right = jnp.linalg.svd(matrix)
+        left, _, right = xp.linalg.svd(matrix)
         return Point(self.algebra.product(left, right), None)
 
     def tangent(self, matrix: Array) -> Array:
@@ -41,15 +41,15 @@ class Orthogonal(Geometry):
 
     def curvature(self, point: Point, stiffness: Array) -> tuple[Array, Array | None]:
         own = diagonal(stiffness)
-        pairs = jnp.abs(stiffness + stiffness.T - own[:, None] - own) / 2
+        pairs = xp.abs(stiffness + stiffness.T - own[:, None] - own) / 2
         # The diagonal holds the phases, which such a criterion cannot see.
-        return pairs + identity_like(pairs) * jnp.abs(own), None
+        return pairs + identity_like(pairs) * xp.abs(own), None
 
     def reach(self, lengths: Array) -> Array:
-        return jnp.maximum(lengths[:, None], lengths)
+        return xp.maximum(lengths[:, None], lengths)
 
     def width(self, squares: Array) -> Array:
-        return jnp.sqrt(jnp.max(squares.sum(axis=0)))
+        return xp.sqrt(xp.max(squares.sum(axis=0)))
 
     def change(self, point: Point, step: Array) -> Point:
         return Point(step, None)
@@ -63,7 +63,7 @@ class Orthogonal(Geometry):
     def retract(self, point: Point, step: Array) -> Point:
         # The Cayley transform (I - E/2)^-1 (I + E/2), less I. Its series to second order is
         # orthogonal to fourth order, which for a short step is exact.
-        change = lax.cond(
+        change = ops.cond(
             inner(step, step) < precision(step.dtype).epsilon ** 0.5,
             lambda: step + self.algebra.product(step, step) / 2,
             lambda: 2 * (self.algebra.invert_step(-step / 2) - identity_like(step)),
@@ -71,4 +71,4 @@ class Orthogonal(Geometry):
         return Point(point.rotation + self.algebra.product(point.rotation, change), None)
 
     def collapsed(self, point: Point) -> Array:
-        return jnp.array(False)
+        return xp.array(False)

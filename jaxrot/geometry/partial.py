@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry.algebra import identity_like
 from jaxrot.geometry.base import Geometry, Point
 from jaxrot.geometry.oblique import Oblique
@@ -39,7 +38,7 @@ class PartlyOblique(Geometry):
 
     def free_part(self, symmetric: Array) -> Array:
         """Project on the changes that phi may undergo."""
-        return jnp.where(self.free, symmetric, 0)
+        return xp.where(self.free, symmetric, 0)
 
     def describe(self, dtype: np.dtype) -> str:
         return "partially oblique"
@@ -52,11 +51,11 @@ class PartlyOblique(Geometry):
         rotation, covariance = self.normalised(matrix)
         departure = self.free_part(covariance - identity)
         # Setting correlations to zero can leave the others too large to go together.
-        least = jnp.minimum(jnp.linalg.eigvalsh(covariance)[0], _LEAST_START)
-        lowest = jnp.minimum(jnp.linalg.eigvalsh(departure)[0], least - 1)
+        least = xp.minimum(xp.linalg.eigvalsh(covariance)[0], _LEAST_START)
+        lowest = xp.minimum(xp.linalg.eigvalsh(departure)[0], least - 1)
         phi = identity + departure * ((least - 1) / lowest)
-        values, vectors = jnp.linalg.eigh(product(product(rotation, phi), rotation.T))
-        return Point(product(product(vectors / jnp.sqrt(values), vectors.T), rotation), phi)
+        values, vectors = xp.linalg.eigh(product(product(rotation, phi), rotation.T))
+        return Point(product(product(vectors / xp.sqrt(values), vectors.T), rotation), phi)
 
     def normalised(self, matrix: Array) -> tuple[Array, Array]:
         """An invertible matrix with admissible variances, and the covariances that it implies."""
@@ -75,10 +74,10 @@ class PartlyOblique(Geometry):
             kind(self.algebra).curvature(point, stiffness) for kind in (Oblique, Orthogonal)
         )
         assert coupling is not None
-        return jnp.where(self.free, oblique, orthogonal), jnp.where(self.free, coupling, 0)
+        return xp.where(self.free, oblique, orthogonal), xp.where(self.free, coupling, 0)
 
     def reach(self, lengths: Array) -> Array:
-        return jnp.where(self.free, Oblique().reach(lengths), Orthogonal().reach(lengths))
+        return xp.where(self.free, Oblique().reach(lengths), Orthogonal().reach(lengths))
 
     def width(self, squares: Array) -> Array:
         return Oblique().width(squares)
@@ -118,8 +117,8 @@ class PartlyOblique(Geometry):
         return permitted_order(self.mask, keys)
 
     def permits(self, order: Array) -> Array:
-        mask = jnp.asarray(np.array(self.mask) | np.eye(len(order), dtype=bool))
-        return jnp.all(mask[order][:, order] == mask)
+        mask = xp.asarray(np.array(self.mask) | np.eye(len(order), dtype=bool))
+        return xp.all(mask[order][:, order] == mask)
 
     @property
     def relaxed(self) -> Geometry | None:
@@ -129,10 +128,10 @@ class PartlyOblique(Geometry):
         """Each way to seat the factors in the mask has optima of its own, too many for random
         starts to find the best. But it leaves apart the factors that hardly correlate anyway.
         """
-        sound = jnp.isfinite(rotation).all()
-        rotation, phi = self.normalised(jnp.where(sound, rotation, identity_like(rotation)))
-        orders = likely_orders(self.mask, jnp.nan_to_num(phi) ** 2)
-        return jax.lax.map(lambda order: self.nearest(rotation[:, order]), orders)
+        sound = xp.isfinite(rotation).all()
+        rotation, phi = self.normalised(xp.where(sound, rotation, identity_like(rotation)))
+        orders = likely_orders(self.mask, xp.nan_to_num(phi) ** 2)
+        return ops.map(lambda order: self.nearest(rotation[:, order]), orders)
 
     def _force(self, point: Point, moment: Array, phi_gradient: Array | None) -> Array:
         """The gradient with respect to any E."""

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations, islice
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry.base import ranks
 
 Mask = tuple[tuple[bool, ...], ...]  # symmetric; its diagonal means nothing
@@ -23,12 +22,12 @@ def permitted_order(mask: Mask, keys: Array) -> Array:
     twins, symmetries = _symmetries(mask)
     index, rank = np.arange(len(mask)), ranks(keys)
     # Twins may take each other's places in any order, so they are sorted among themselves.
-    among_twins = jnp.sum(twins & (rank[:, None] < rank), axis=0)
+    among_twins = xp.sum(twins & (rank[:, None] < rank), axis=0)
     wanted = np.sum(twins & (index[:, None] < index), axis=0)
-    within = jnp.sum(jnp.where(twins & (among_twins == wanted[:, None]), index, 0), axis=1)
+    within = xp.sum(xp.where(twins & (among_twins == wanted[:, None]), index, 0), axis=1)
     orders = within[symmetries.copy()]  # JAX ties an array to the precision of its first use
-    merits = jnp.sum(keys[orders] * (0.5**index).astype(keys.dtype), axis=1)
-    return orders[jnp.argmax(merits)]
+    merits = xp.sum(keys[orders] * (0.5**index).astype(keys.dtype), axis=1)
+    return orders[xp.argmax(merits)]
 
 
 @lru_cache(maxsize=64)
@@ -68,30 +67,30 @@ def likely_orders(mask: Mask, costs: Array) -> Array:
     costs = costs * (index[:, None] != index)
     left, right = np.triu_indices(size, 1)
     one, other = left[:, None], right[:, None]
-    swaps = jnp.asarray(np.where(index == one, other, np.where(index == other, one, index)))
+    swaps = xp.asarray(np.where(index == one, other, np.where(index == other, one, index)))
 
     def improve(_: Array, order: Array) -> Array:
         seated = costs[order][:, order]
-        sums = jnp.matmul(apart, seated, precision="highest")
-        changes = sums - jnp.diagonal(sums) + apart * seated
+        sums = xp.matmul(apart, seated, precision="highest")
+        changes = sums - xp.diagonal(sums) + apart * seated
         changes = (changes + changes.T)[left, right]
-        return jnp.where(changes.min() < 0, order[swaps[changes.argmin()]], order)
+        return xp.where(changes.min() < 0, order[swaps[changes.argmin()]], order)
 
-    total = jax.vmap(lambda order: jnp.sum(apart * costs[order][:, order]))
+    total = ops.vmap(lambda order: xp.sum(apart * costs[order][:, order]))
     shuffled = np.random.default_rng(0).permuted(np.tile(index, (_DESCENTS, 1)), axis=1)
-    ends = jax.vmap(lambda order: lax.fori_loop(0, size, improve, order))(jnp.asarray(shuffled))
+    ends = ops.vmap(lambda order: ops.fori_loop(0, size, improve, order))(xp.asarray(shuffled))
 
     def cheapest(pool: Array, count: int) -> Array:
         """Orders of equal cost differ only by a symmetry of the mask, so they come last."""
         totals = total(pool)
-        ranking = jnp.argsort(totals)
-        gaps = jnp.diff(totals[ranking], prepend=-jnp.inf)
-        repeated = gaps <= 64 * jnp.finfo(costs.dtype).eps * totals[ranking]
-        return pool[ranking[jnp.argsort(repeated, stable=True)[:count]]]
+        ranking = xp.argsort(totals)
+        gaps = xp.diff(totals[ranking], prepend=-xp.inf)
+        repeated = gaps <= 64 * xp.finfo(costs.dtype).eps * totals[ranking]
+        return pool[ranking[xp.argsort(repeated, stable=True)[:count]]]
 
     neighbours = cheapest(ends, 4)[:, swaps].reshape(-1, size)
-    best = cheapest(jnp.concatenate([ends, neighbours]), min(_seatings(mask), _MOST_LEADS))
-    return jnp.concatenate([best[:1], jnp.asarray(index)[None], best[1:]])
+    best = cheapest(xp.concatenate([ends, neighbours]), min(_seatings(mask), _MOST_LEADS))
+    return xp.concatenate([best[:1], xp.asarray(index)[None], best[1:]])
 
 
 def _seatings(mask: Mask) -> int:

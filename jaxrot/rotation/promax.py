@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Geometry, Oblique, Orthogonal, Point
 from jaxrot.geometry.algebra import diagonal
 from jaxrot.rotation.criterion import Choice
 from jaxrot.search.arrange import sorted_freely
+from jaxrot.search.criteria import bound
 from jaxrot.search.plan import Answer, Outcome, Plan, Shared
-from jaxrot.search.problem import Problem, call
+from jaxrot.search.problem import Problem
 from jaxrot.solvers.diagnostics import RUNNING
 from jaxrot.staging.program import Program
 from jaxrot.status import Status, has_no_result
@@ -42,9 +43,9 @@ class Promax:
     target: Program
 
     def __call__(self, plan: Plan, shared: Shared, problem: Problem, outcome: Outcome) -> Outcome:
-        fixed = lax.stop_gradient((shared, problem))
-        point = self._fit(plan, *fixed, lax.stop_gradient(outcome.rotation))
-        sound = ~Oblique().collapsed(point) & jnp.isfinite(point.rotation).all()
+        fixed = ops.stop_gradient((shared, problem))
+        point = self._fit(plan, *fixed, ops.stop_gradient(outcome.rotation))
+        sound = ~Oblique().collapsed(point) & xp.isfinite(point.rotation).all()
 
         def fitted() -> Answer:
             rotation, phi = self._fit(plan, shared, problem, outcome.rotation)
@@ -53,18 +54,18 @@ class Promax:
             return Answer(loadings, rotation, phi, outcome.value)
 
         kept = sound | has_no_result(outcome.status) | (outcome.status == RUNNING)
-        status = jnp.where(kept, outcome.status, Status.COLLAPSED).astype(jnp.int32)
+        status = xp.where(kept, outcome.status, Status.COLLAPSED).astype(xp.int32)
         # Fitted again in a branch, so that no NaN of a failed fit flows back into shared inputs.
-        answer = lax.cond(sound, fitted, lambda: outcome.answer)
+        answer = ops.cond(sound, fitted, lambda: outcome.answer)
         return self._with_optima(plan, *fixed, outcome.with_answer(answer)._replace(status=status))
 
     def _fit(self, plan: Plan, shared: Shared, problem: Problem, orthogonal: Array) -> Point:
         """The oblique rotation whose columns fit the target by least squares."""
         product, invert = plan.algebra.product, plan.algebra.invert
         loadings = product(orthogonal.T, problem.judged)
-        target = call(self.target, shared.second_stage, loadings, None, problem.parameters)
+        target = bound(self.target, shared.second_stage, problem.parameters)(loadings, None)
         fit = product(invert(product(loadings, loadings.T)), product(loadings, target.T))
-        fit = fit / jnp.sqrt(diagonal(product(fit.T, fit)))
+        fit = fit / xp.sqrt(diagonal(product(fit.T, fit)))
         point = Oblique.with_unit_variances(product(orthogonal, fit), invert(product(fit.T, fit)))
         return sorted_freely(Oblique(plan.algebra), problem.matrix, point) if plan.sort else point
 
@@ -79,7 +80,7 @@ class Promax:
                 rotations, place, self._fit(plan, shared, problem, rotations[place]).rotation
             )
 
-        count, old = jnp.minimum(outcome.n_optima, plan.optima), lax.stop_gradient(found.rotation)
-        new = lax.fori_loop(0, count, refit, old)
+        count, old = xp.minimum(outcome.n_optima, plan.optima), ops.stop_gradient(found.rotation)
+        new = ops.fori_loop(0, count, refit, old)
         # The optima have no derivative, and must go on saying so.
         return outcome._replace(found=found._replace(rotation=new + (found.rotation - old)))

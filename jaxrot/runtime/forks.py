@@ -3,13 +3,19 @@
 import os
 import sys
 
-_started_before_fork = _broken = False
+_own_threads = _started_before_fork = _broken = False
+
+
+def note_threads() -> None:
+    """For a client that JAX does not list among its own."""
+    global _own_threads
+    _own_threads = True
 
 
 def _before() -> None:
     global _started_before_fork
     bridge = sys.modules.get("jax._src.xla_bridge")  # no public call asks without starting it
-    _started_before_fork = bool(getattr(bridge, "_backends", None))
+    _started_before_fork = _own_threads or bool(getattr(bridge, "_backends", None))
 
 
 def _in_child() -> None:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Algebra, Geometry, Point
 from jaxrot.geometry.algebra import adjoint
 from jaxrot.precision import precision
@@ -37,18 +37,18 @@ def arrange(
     """
     geometry, algebra = objective.geometry, objective.geometry.algebra
     columns = len(matrix) // geometry.groups
-    index, identity = jnp.arange(columns), jnp.eye(len(matrix), dtype=matrix.dtype)
+    index, identity = xp.arange(columns), xp.eye(len(matrix), dtype=matrix.dtype)
     last = 2 + columns + columns**2
 
     def candidate(move: Array, keys: Array, turns: Array) -> tuple[Array, Array]:
         """The column that goes to each place, and the unit number to multiply it by."""
-        left, right = jnp.divmod(jnp.maximum(move - 2 - columns, 0), columns)
-        swapped = jnp.where(index == left, right, jnp.where(index == right, left, index))
+        left, right = xp.divmod(xp.maximum(move - 2 - columns, 0), columns)
+        swapped = xp.where(index == left, right, xp.where(index == right, left, index))
         misplaced = (left < right) & (keys[left] < keys[right]) & geometry.permits(swapped)
-        sources = jnp.where(move == 0, geometry.order(keys), jnp.where(misplaced, swapped, index))
+        sources = xp.where(move == 0, geometry.order(keys), xp.where(misplaced, swapped, index))
         # A criterion that pins the signs of phi still lets all columns turn together.
-        together = jnp.where((move == 1) & (jnp.sum(keys * turns.real) < 0), -1, 1)
-        return sources, jnp.where(
+        together = xp.where((move == 1) & (xp.sum(keys * turns.real) < 0), -1, 1)
+        return sources, xp.where(
             (move == 0) | (move == 2 + index), turns, together.astype(turns.dtype)
         )
 
@@ -60,42 +60,42 @@ def arrange(
         def judge() -> tuple[Point, tuple[Array, Array] | None, Array]:
             moved = _apply(algebra, now.point, change)
             if now.slope is None or margins[1] is None:
-                return moved, None, jnp.abs(objective.value(moved) - value) <= margins[0]
+                return moved, None, xp.abs(objective.value(moved) - value) <= margins[0]
             there, (gradient, size) = objective.evaluate(moved), now.slope
             expected = algebra.product(adjoint(change), algebra.product(gradient, change))
-            gap = jnp.max(jnp.abs(there.gradient - expected))
-            gap = jnp.maximum(gap, jnp.abs(there.size - size) - size / 2)
-            same = (jnp.abs(there.value - value) <= margins[0]) & ~(gap > margins[1])
+            gap = xp.max(xp.abs(there.gradient - expected))
+            gap = xp.maximum(gap, xp.abs(there.size - size) - size / 2)
+            same = (xp.abs(there.value - value) <= margins[0]) & ~(gap > margins[1])
             return moved, (there.gradient, there.size), same | (now.move < 0)
 
-        moved, slope, allowed = lax.cond(
-            jnp.any(change != identity) | (now.move < 0),
+        moved, slope, allowed = ops.cond(
+            xp.any(change != identity) | (now.move < 0),
             judge,
-            lambda: (now.point, now.slope, jnp.array(True)),
+            lambda: (now.point, now.slope, xp.array(True)),
         )
-        left_over = jnp.where(factors == now.turns, 1, now.turns * factors.conj())
-        keys, turns = (jnp.where(picks, x[:, None], 0).sum(0) for x in (now.keys, left_over))
+        left_over = xp.where(factors == now.turns, 1, now.turns * factors.conj())
+        keys, turns = (xp.where(picks, x[:, None], 0).sum(0) for x in (now.keys, left_over))
         after = choose(allowed, _Arrangement(now.move, moved, keys, turns, slope), now)
-        return after._replace(move=jnp.where(allowed & (now.move == 0), last, now.move + 1))
+        return after._replace(move=xp.where(allowed & (now.move == 0), last, now.move + 1))
 
     wishes = (
         _by_size(geometry, matrix, point) if like is None else _by_likeness(geometry, point, like)
     )
-    start = _Arrangement(jnp.int32(0), point, *wishes, None)
+    start = _Arrangement(xp.int32(0), point, *wishes, None)
     if margins[1] is not None:  # a move of -1 changes nothing, and measures the gradient
-        start = start._replace(move=jnp.int32(-1), slope=(identity, value))
-    return lax.while_loop(lambda now: now.move < last, attempt, start).point
+        start = start._replace(move=xp.int32(-1), slope=(identity, value))
+    return ops.while_loop(lambda now: now.move < last, attempt, start).point
 
 
 def sorted_freely(geometry: Geometry, matrix: Array, point: Point) -> Point:
     """Where no criterion has a say. The order and signs have no derivative."""
-    keys, turns = _by_size(geometry, *lax.stop_gradient((matrix, point)))
+    keys, turns = _by_size(geometry, *ops.stop_gradient((matrix, point)))
     return _apply(geometry.algebra, point, _change(geometry, geometry.order(keys), turns))
 
 
 def _change(geometry: Geometry, sources: Array, turns: Array) -> Array:
     """The signed permutation, which all groups share."""
-    change = jnp.where(jnp.arange(len(sources))[:, None] == sources, turns[:, None], 0)
+    change = xp.where(xp.arange(len(sources))[:, None] == sources, turns[:, None], 0)
     return change if geometry.groups == 1 else geometry.point(change).rotation
 
 
@@ -110,10 +110,10 @@ def _by_size(geometry: Geometry, matrix: Array, point: Point) -> tuple[Array, Ar
     """Keys and turns. Of two variances that tie, that of the earlier variables comes first."""
     loadings = geometry.algebra.product(point.rotation.T, matrix)
     structure = loadings if point.phi is None else geometry.algebra.product(point.phi, loadings)
-    loadings, structure = (jnp.hstack(jnp.split(x, geometry.groups)) for x in (loadings, structure))
+    loadings, structure = (xp.hstack(xp.split(x, geometry.groups)) for x in (loadings, structure))
     rows, tie = loadings.shape[1], precision(loadings.dtype).tie
-    earliness = 1 - jnp.arange(rows, dtype=loadings.real.dtype) / rows
-    keys = jnp.sum((loadings * structure.conj()).real * (1 + tie * earliness**2), axis=1)
+    earliness = 1 - xp.arange(rows, dtype=loadings.real.dtype) / rows
+    keys = xp.sum((loadings * structure.conj()).real * (1 + tie * earliness**2), axis=1)
     return keys, signs.turns(loadings)
 
 
@@ -125,18 +125,18 @@ def _by_likeness(geometry: Geometry, point: Point, like: Array) -> tuple[Array, 
         overlap = algebra.product(point.phi, overlap)  # now the inverse of the rotation times it
     if groups > 1:
         overlap = overlap.reshape(2 * (groups, len(overlap) // groups)).sum(axis=(0, 2))
-    index = jnp.arange(len(overlap))
+    index = xp.arange(len(overlap))
     cells = index[:, None] * len(index) + index
 
     def pair(_: Array, carried: tuple[Array, Array]) -> tuple[Array, Array]:
         sizes, pairs = carried
-        chosen = cells == jnp.min(jnp.where(sizes == jnp.max(sizes), cells, cells.size))
+        chosen = cells == xp.min(xp.where(sizes == xp.max(sizes), cells, cells.size))
         counts = chosen.astype(sizes.dtype)
         taken = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) > 0
-        return jnp.where(taken, -1, sizes), pairs + counts
+        return xp.where(taken, -1, sizes), pairs + counts
 
-    sizes = jnp.nan_to_num(jnp.abs(overlap))
-    pairs = lax.fori_loop(0, len(index), pair, (sizes, jnp.zeros_like(sizes)))[1]
-    matched = jnp.sum(pairs * overlap, axis=1)
-    keys = jnp.sum(pairs * (len(index) - index).astype(sizes.dtype), axis=1)
-    return keys, jnp.where(jnp.abs(matched) > 0, jnp.sign(matched), 1)
+    sizes = xp.nan_to_num(xp.abs(overlap))
+    pairs = ops.fori_loop(0, len(index), pair, (sizes, xp.zeros_like(sizes)))[1]
+    matched = xp.sum(pairs * overlap, axis=1)
+    keys = xp.sum(pairs * (len(index) - index).astype(sizes.dtype), axis=1)
+    return keys, xp.where(xp.abs(matched) > 0, xp.sign(matched), 1)

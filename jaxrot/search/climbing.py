@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.search.plan import Plan, Shared
 from jaxrot.search.problem import Problem, objective
@@ -30,7 +30,7 @@ def search(plan: Plan, shared: Shared, problem: Problem, fuel: Array = ENDLESS) 
         )
 
     blank = blank_tally(plan, shared, problem)
-    return lax.while_loop(lambda tally: tally.unfinished, attempt, blank)
+    return ops.while_loop(lambda tally: tally.unfinished, attempt, blank)
 
 
 def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None) -> Ascent:
@@ -43,9 +43,9 @@ def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None
 
 def _most_steps(plan: Plan, shared: Shared) -> Array:
     """With a fallback at hand, a climb that has taken twenty times as long as usual gives up."""
-    steps = shared.limits.steps.astype(jnp.int32)
+    steps = shared.limits.steps.astype(xp.int32)
     usual = (20 + plan.loadings.shape[1]) * (1 if plan.geometry.modelled else 10)
-    return jnp.minimum(steps, 20 * usual) if plan.fallback else steps
+    return xp.minimum(steps, 20 * usual) if plan.fallback else steps
 
 
 def start_point(plan: Plan, shared: Shared, problem: Problem, index: Array) -> Point:
@@ -53,7 +53,7 @@ def start_point(plan: Plan, shared: Shared, problem: Problem, index: Array) -> P
     if problem.leads is not None:
         # Leads take turns with random starts, which find what the pilot missed.
         leads = (index % 2 == 1) & (index // 2 < len(problem.leads.rotation))
-        start = choose(leads, take(problem.leads, jnp.where(leads, index // 2, 0)), start)
+        start = choose(leads, take(problem.leads, xp.where(leads, index // 2, 0)), start)
     return choose(index == 0, problem.start, start)
 
 
@@ -64,19 +64,19 @@ def climb(
     way, start = ascent(plan, shared, problem, best), start_point(plan, shared, problem, index)
     if not plan.closed_form:
         return way.end(way.proceed(way.begin(start), start, fuel))
-    value, zero = way.climb.objective.value(start), jnp.int32(0)
-    status = jnp.where(jnp.isnan(value), Status.NOT_FINITE, Status.CONVERGED).astype(jnp.int32)
-    return Run(start, value, jnp.abs(value), status, zero, zero + 1, None)
+    value, zero = way.climb.objective.value(start), xp.int32(0)
+    status = xp.where(xp.isnan(value), Status.NOT_FINITE, Status.CONVERGED).astype(xp.int32)
+    return Run(start, value, xp.abs(value), status, zero, zero + 1, None)
 
 
 def blank_tally(plan: Plan, shared: Shared, problem: Problem) -> Tally:
-    run, count = ascent(plan, shared, problem).begin(problem.start).state.run, jnp.int32(0)
+    run, count = ascent(plan, shared, problem).begin(problem.start).state.run, xp.int32(0)
     places = len(shared.starts)
     return Tally(
         best=run,
-        from_first=jnp.array(True),
-        values=jnp.full(places, jnp.nan, run.value.dtype),
-        hits=jnp.zeros(places, jnp.int32),
+        from_first=xp.array(True),
+        values=xp.full(places, xp.nan, run.value.dtype),
+        hits=xp.zeros(places, xp.int32),
         points=zeros(run.point, places) if plan.optima else None,
         n_optima=count,
         n_starts=count,

@@ -3,9 +3,9 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import diagonal, identity_like
 from jaxrot.precision import precision
@@ -33,19 +33,19 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
     status = best.status
     if plan.screened or plan.wary and plan.geometry.correlated:
         doubtful = (status == Status.CONVERGED) & _is_ill_conditioned(plan, problem.judged)
-        status = jnp.where(doubtful, Status.STALLED, status)
+        status = xp.where(doubtful, Status.STALLED, status)
     # Derivatives that underflow look like those of a constant criterion.
-    faint = jnp.sum(jnp.abs(problem.judged)) / problem.judged.size
+    faint = xp.sum(xp.abs(problem.judged)) / problem.judged.size
     vanished = best.scale < limits.tiny / limits.epsilon
     vanished &= (faint > 0) & (faint < limits.tiny ** (1 / 10)) & (not plan.closed_form)
-    status = jnp.where(vanished, Status.NOT_FINITE, status)
-    status = jnp.where(best.status == RUNNING, RUNNING, status)
-    status = jnp.where(problem.valid, status, Status.INVALID_INPUT).astype(jnp.int32)
+    status = xp.where(vanished, Status.NOT_FINITE, status)
+    status = xp.where(best.status == RUNNING, RUNNING, status)
+    status = xp.where(problem.valid, status, Status.INVALID_INPUT).astype(xp.int32)
 
     loadings = plan.algebra.product(point.rotation.T, problem.matrix).T * problem.matrix_factor
     phi = identity_like(point.rotation) if point.phi is None else point.phi
     loadings, rotation, phi, value = jax.tree.map(
-        lambda field: jnp.where(has_no_result(status), jnp.nan, field),
+        lambda field: xp.where(has_no_result(status), xp.nan, field),
         (loadings, point.rotation, phi, value),
     )
     outcome = Outcome(
@@ -54,10 +54,10 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
         phi=phi,
         value=value,
         status=status,
-        steps=jnp.maximum(best.steps, 0),
+        steps=xp.maximum(best.steps, 0),
         evaluations=tally.evaluations,
         n_starts=tally.n_starts,
-        hits=jnp.sum(jnp.where(matches(tally, best), tally.hits, 0), dtype=jnp.int32),
+        hits=xp.sum(xp.where(matches(tally, best), tally.hits, 0), dtype=xp.int32),
         n_optima=tally.n_optima,
         found=found,
         history=best.history,
@@ -68,10 +68,10 @@ def finish(plan: Plan, shared: Shared, problem: Problem, tally: Tally) -> Outcom
 def _is_ill_conditioned(plan: Plan, matrix: Array) -> Array:
     """Then a climb has soft directions that it may never have tried."""
     gram = plan.algebra.cross(matrix, matrix)
-    total = jnp.sum(diagonal(gram))
+    total = xp.sum(diagonal(gram))
     inflation = diagonal(plan.algebra.invert(gram * (1 / total)))
     most = min(_MOST_SCREENED * len(gram), _MOST_INFLATION) if plan.screened else _MOST_INFLATION
-    return (total > 0) & ~(jnp.sum(jnp.abs(inflation)) < most * len(gram))
+    return (total > 0) & ~(xp.sum(xp.abs(inflation)) < most * len(gram))
 
 
 def _present_all(
@@ -88,7 +88,7 @@ def _present_all(
     def present(point: Point, value: Array, is_best: Array | bool) -> tuple[Point, Array]:
         true_value = value
         if plan.rescale:
-            true_value = lax.cond(
+            true_value = ops.cond(
                 problem.judged_factor == 1,
                 lambda: value,
                 lambda: goal.criterion(goal.loadings(point) * problem.judged_factor, point.phi),
@@ -104,16 +104,16 @@ def _present_all(
 
     def fill(place: Array, carried: tuple[tuple, Array]) -> tuple[tuple, Array]:
         table, values = carried
-        source = jnp.argmax(values)
+        source = xp.argmax(values)
         other: Any = take(tally.points, source), values[source]
         is_best = (place == 0) | (not plan.sort) & (place == 1) & (best.status == Status.CONVERGED)
         point, value = choose(is_best, (best.point, best.value), other)
         entry = present(point, value, is_best)
-        used = (place > 0) & (jnp.arange(len(values)) == source)
-        return put(table, place, (entry, tally.hits[source])), jnp.where(used, -jnp.inf, values)
+        used = (place > 0) & (xp.arange(len(values)) == source)
+        return put(table, place, (entry, tally.hits[source])), xp.where(used, -xp.inf, values)
 
     blank = zeros(((best.point, best.value), tally.n_optima), 1 + plan.optima)
-    values = jnp.where(tally.hits > 0, tally.values, -jnp.inf)
-    count = 1 + jnp.minimum(tally.n_optima, plan.optima)
-    (points, values), hits = lax.fori_loop(0, count, fill, (blank, values))[0]
+    values = xp.where(tally.hits > 0, tally.values, -xp.inf)
+    count = 1 + xp.minimum(tally.n_optima, plan.optima)
+    (points, values), hits = ops.fori_loop(0, count, fill, (blank, values))[0]
     return take((points, values), 0), Optima(points.rotation[1:], values[1:], hits[1:])

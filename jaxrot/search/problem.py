@@ -4,18 +4,16 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import Array, lax
-from jax.scipy.fft import dct
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Orthogonal, Point
 from jaxrot.precision import precision
+from jaxrot.search.criteria import bound
 from jaxrot.search.plan import Item, Plan, Shared
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.solvers.objective import Objective
 from jaxrot.staging.inspection import is_even, is_twice_differentiable, may_underflow, uses_phi
-from jaxrot.staging.program import Constants, Program
-from jaxrot.staging.replay import replay
 from jaxrot.trees import choose
 
 
@@ -40,24 +38,24 @@ def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
     if plan.weighting is not None:
         judged, judged_factor = (
             judged * WEIGHTINGS[plan.weighting](judged),
-            jnp.ones_like(matrix_factor),
+            xp.ones_like(matrix_factor),
         )
     if item.weights is not None:
         judged, factor, finite = _moderate(judged * item.weights)
         judged_factor = judged_factor * factor
         valid &= finite & (item.weights >= 0).all() & (item.weights > 0).any()
     if not plan.rescale:
-        judged, judged_factor = judged * judged_factor, jnp.ones_like(matrix_factor)
+        judged, judged_factor = judged * judged_factor, xp.ones_like(matrix_factor)
 
     parameters = tuple(parameter.T for parameter in item.parameters)
     identity = start = geometry.identity(len(matrix), matrix.dtype)
     if item.init is not None:
-        finite = jnp.isfinite(item.init).all()
-        start = geometry.nearest(jnp.where(finite, item.init, identity.rotation))
-        valid &= finite & jnp.isfinite(start.rotation).all()
+        finite = xp.isfinite(item.init).all()
+        start = geometry.nearest(xp.where(finite, item.init, identity.rotation))
+        valid &= finite & xp.isfinite(start.rotation).all()
     elif plan.anchor is not None:
-        target = call(plan.anchor, shared.anchor, judged, None, parameters)
-        moment = jnp.matmul(judged.conj(), jnp.nan_to_num(target).T, precision="highest")
+        target = bound(plan.anchor, shared.anchor, parameters)(judged, None)
+        moment = xp.matmul(judged.conj(), xp.nan_to_num(target).T, precision="highest")
         start = geometry.point(Orthogonal().nearest(moment).rotation)
     start = choose(valid, start, identity)
     leads = None if item.pilot is None else geometry.seat(item.pilot)
@@ -77,46 +75,32 @@ def prepare_all(plan: Plan, shared: Shared, items: Item) -> Problem:
     one = partial(prepare, plan, shared)
     if not calls_libraries(plan, shared, items):
         return jax.vmap(one)(items)
-    return lax.platform_dependent(items, cpu=partial(lax.map, one), default=jax.vmap(one))
+    return ops.platform_dependent(items, cpu=partial(ops.map, one), default=jax.vmap(one))
 
 
 def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
-    def criterion(loadings: Array, phi: Array | None) -> Array:
-        return call(plan.criterion, shared.criterion, loadings, phi, problem.parameters)
-
     program = plan.criterion
+    criterion = bound(program, shared.criterion, problem.parameters)
     varying_phi = uses_phi(program) and problem.start.phi is not None
     traits = is_even(program), varying_phi, is_twice_differentiable(program)
     return Objective(criterion, problem.judged, plan.geometry, *traits, may_underflow(program))
 
 
-def call(
-    program: Program,
-    constants: Constants | None,
-    loadings: Array,
-    phi: Array | None,
-    parameters: tuple[Array, ...],
-) -> Array:
-    assert constants is not None
-    phi = jnp.eye(len(loadings), dtype=loadings.dtype) if phi is None else phi
-    return replay(program, constants, loadings, phi, *parameters)
-
-
 def _moderate(matrix: Array) -> tuple[Array, Array, Array]:
     """Scale a matrix whose eighth powers would leave the range, and blank a non-finite one."""
-    size = jnp.sum(jnp.abs(lax.stop_gradient(matrix)) * (1 / matrix.size))
-    finite, limit = size < jnp.inf, precision(matrix.dtype).tiny ** (1 / 20)
+    size = xp.sum(xp.abs(ops.stop_gradient(matrix)) * (1 / matrix.size))
+    finite, limit = size < xp.inf, precision(matrix.dtype).tiny ** (1 / 20)
     extreme = finite & (size > 0) & ((size < limit) | (size > 1 / limit))
-    one = jnp.ones_like(size)
-    factor = lax.cond(extreme, lambda: jnp.ldexp(one, jnp.frexp(size)[1] - 1), lambda: one)
-    return jnp.where(finite, matrix * (1 / factor), 0), factor, finite
+    one = xp.ones_like(size)
+    factor = ops.cond(extreme, lambda: xp.ldexp(one, xp.frexp(size)[1] - 1), lambda: one)
+    return xp.where(finite, matrix * (1 / factor), 0), factor, finite
 
 
 def _coefficients(plan: Plan, shared: Shared, matrix: Array) -> Array:
     if shared.to_basis is not None:
-        return jnp.matmul(matrix, shared.to_basis.T, precision="highest")
+        return xp.matmul(matrix, shared.to_basis.T, precision="highest")
     if not plan.cosine:
         return matrix
-    if jnp.iscomplexobj(matrix):
-        return dct(matrix.real, norm="ortho") + 1j * dct(matrix.imag, norm="ortho")
-    return dct(matrix, norm="ortho")
+    if xp.iscomplexobj(matrix):
+        return ops.dct(matrix.real, norm="ortho") + 1j * ops.dct(matrix.imag, norm="ortho")
+    return ops.dct(matrix, norm="ortho")

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
 from jaxrot.search.plan import Plan, Shared
@@ -32,12 +31,12 @@ def record(plan: Plan, shared: Shared, tally: Tally, run: Run) -> Tally:
     limits, abandoned = shared.limits, run.status == RUNNING
     if plan.fallback:
         impatient = (run.status == Status.MAX_STEPS) & (run.steps < limits.steps)
-        run = run._replace(status=jnp.where(impatient, Status.STALLED, run.status))
+        run = run._replace(status=xp.where(impatient, Status.STALLED, run.status))
         abandoned |= run.status == Status.STALLED
     converged = run.status == Status.CONVERGED
     known = matches(tally, run)
-    places = jnp.arange(len(known), dtype=jnp.int32)
-    place = jnp.min(jnp.where(known, places, tally.n_optima))
+    places = xp.arange(len(known), dtype=xp.int32)
+    place = xp.min(xp.where(known, places, tally.n_optima))
     new = converged & (place == tally.n_optima)
     hits = tally.hits + (converged & (places == place))
     n_optima, n_starts = tally.n_optima + new, tally.n_starts + 1
@@ -46,13 +45,13 @@ def record(plan: Plan, shared: Shared, tally: Tally, run: Run) -> Tally:
 
     # Boender and Rinnooy Kan (1987): stop when the expected number of optima, w (n - 1) /
     # (n - w - 2), exceeds the number w seen in n climbs by less than a half.
-    n, w = jnp.sum(hits, dtype=jnp.int32), n_optima
+    n, w = xp.sum(hits, dtype=xp.int32), n_optima
     more_expected = (w > 0) & (n <= 2 * w * w + 3 * w + 2)
     unfinished = (n_starts < limits.fewest_starts) | more_expected & (n_starts < limits.most_starts)
     return Tally(
         best=best,
         from_first=(tally.n_starts == 0) | tally.from_first & ~wins,
-        values=jnp.where(new & (places == place), run.value, tally.values),
+        values=xp.where(new & (places == place), run.value, tally.values),
         hits=hits,
         # The first free place is overwritten until a new optimum claims it.
         points=tally.points and put(tally.points, tally.n_optima, run.point),
@@ -65,7 +64,7 @@ def record(plan: Plan, shared: Shared, tally: Tally, run: Run) -> Tally:
 
 def matches(tally: Tally, run: Run) -> Array:
     """Which of the recorded optima have the value of this run."""
-    return jnp.abs(tally.values - run.value) <= run.margin(precision(run.value.dtype).distinct)
+    return xp.abs(tally.values - run.value) <= run.margin(precision(run.value.dtype).distinct)
 
 
 def _beats(run: Run, best: Run) -> Array:
@@ -84,8 +83,8 @@ def _beats(run: Run, best: Run) -> Array:
 
 
 def _rank(run: Run) -> Array:
-    status = jnp.where(run.status == Status.UNMATCHED, Status.COLLAPSED, run.status)
-    return jnp.maximum(status, Status.STALLED)
+    status = xp.where(run.status == Status.UNMATCHED, Status.COLLAPSED, run.status)
+    return xp.maximum(status, Status.STALLED)
 
 
 def record_all(plan: Plan, shared: Shared, tally: Tally, runs: Run) -> Tally:
@@ -94,4 +93,4 @@ def record_all(plan: Plan, shared: Shared, tally: Tally, runs: Run) -> Tally:
     def one(tally: Tally, run: Run) -> tuple[Tally, None]:
         return choose(tally.unfinished, record(plan, shared, tally, run), tally), None
 
-    return jax.lax.scan(one, tally, runs)[0]
+    return ops.scan(one, tally, runs)[0]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxrot.criteria.terms import kaiser_weights
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import adjoint, squared
 from jaxrot.precision import precision
 
@@ -24,12 +24,12 @@ def cureton_mulaik(matrix: Array) -> Array:
     weights = kaiser(matrix)
     if len(matrix) == 1:
         return weights
-    axis = jnp.linalg.eigh(jnp.matmul(matrix, adjoint(matrix), precision="highest"))[1][:, -1]
-    cosines = jnp.abs(jnp.sum(axis.conj()[:, None] * (matrix * weights), axis=0))
-    angles = jnp.arccos(jnp.minimum(cosines, 1 - precision(matrix.dtype).epsilon))
-    ideal = jnp.arccos(jnp.asarray(len(matrix) ** -0.5, angles.dtype))
-    room = jnp.where(angles <= ideal, ideal, jnp.pi / 2 - ideal)
-    return weights * (jnp.cos((angles - ideal) / room * jnp.pi / 2) ** 2 + 0.001)
+    axis = xp.linalg.eigh(xp.matmul(matrix, adjoint(matrix), precision="highest"))[1][:, -1]
+    cosines = xp.abs(xp.sum(axis.conj()[:, None] * (matrix * weights), axis=0))
+    angles = xp.arccos(xp.minimum(cosines, 1 - precision(matrix.dtype).epsilon))
+    ideal = xp.arccos(xp.asarray(len(matrix) ** -0.5, angles.dtype))
+    room = xp.where(angles <= ideal, ideal, xp.pi / 2 - ideal)
+    return weights * (xp.cos((angles - ideal) / room * xp.pi / 2) ** 2 + 0.001)
 
 
 WEIGHTINGS: dict[str, Callable[[Array], Array]] = {

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
 from jaxrot.solvers import loop
@@ -48,9 +48,9 @@ class Ascent:
     best: Run | None = None  # from other starts; a run that cannot beat it needs less proof
 
     def begin(self, start: Point) -> Course:
-        state, count = self.climb.begin(start), jnp.int32(0)
-        one = jnp.ones_like(state.position.unit)
-        retries = Retries(count, -jnp.inf * one, one, count, count)
+        state, count = self.climb.begin(start), xp.int32(0)
+        one = xp.ones_like(state.position.unit)
+        retries = Retries(count, -xp.inf * one, one, count, count)
         return Course(state, retries if self.examined else None)
 
     def advance(self, course: Course) -> Course:
@@ -63,17 +63,17 @@ class Ascent:
             return running(course) & (course.state.log.evaluations < fuel)
 
         def one_climb(course: Course) -> Course:
-            course = lax.while_loop(fuelled, self.advance, course)
+            course = ops.while_loop(fuelled, self.advance, course)
             return self.review(course, start, ~running(course))
 
-        return lax.while_loop(fuelled, one_climb, course) if self.examined else one_climb(course)
+        return ops.while_loop(fuelled, one_climb, course) if self.examined else one_climb(course)
 
     def review(self, course: Course, start: Point, due: Array) -> Course:
         """Judge a climb that has just stopped."""
         retries, limits = course.retries, precision(course.state.position.unit.dtype)
         run = choose(due, self._climb(course).end(course.state, start), course.state.run)
         at_kink = run.status == AT_KINK
-        run = run._replace(status=jnp.where(at_kink, Status.CONVERGED, run.status))
+        run = run._replace(status=xp.where(at_kink, Status.CONVERGED, run.status))
         if retries is None:
             return Course(course.state.at(run), None)
 
@@ -83,10 +83,10 @@ class Ascent:
                 run.value >= best.value - best.margin(limits.distinct)
             )
             tied &= due & (run.status == Status.CONVERGED)
-            run, due = run._replace(scale=jnp.where(tied, best.scale, run.scale)), due & ~tied
+            run, due = run._replace(scale=xp.where(tied, best.scale, run.scale)), due & ~tied
         verdict = examine(self.climb.objective, run.point, self.climb.stopping.allowed, due)
         # Newton steps can lead down to a lesser maximum, and mean nothing at a kink.
-        scale = jnp.where(verdict.scale > 0, verdict.scale, run.scale)
+        scale = xp.where(verdict.scale > 0, verdict.scale, run.scale)
         judged = run._replace(scale=scale, evaluations=run.evaluations + verdict.evaluations)
         confirmed = verdict.confirmed & (
             verdict.value >= run.value - judged.margin(limits.distinct)
@@ -98,14 +98,14 @@ class Ascent:
             confirmed | risen, judged._replace(point=verdict.point, value=verdict.value), judged
         )
         converged = confirmed | at_kink & ~verdict.blurred
-        status = jnp.where(converged, Status.CONVERGED, Status.STALLED).astype(jnp.int32)
+        status = xp.where(converged, Status.CONVERGED, Status.STALLED).astype(xp.int32)
         run = choose(due, judged._replace(status=status), run)
 
         higher = run.value > retries.value + run.margin(limits.distinct)
         further = Retries(
             steps=retries.steps + run.steps,
-            value=jnp.maximum(retries.value, run.value),
-            tightening=jnp.maximum(retries.tightening / 100, limits.epsilon),
+            value=xp.maximum(retries.value, run.value),
+            tightening=xp.maximum(retries.tightening / 100, limits.epsilon),
             climbs=retries.climbs + 1,
             vain=retries.vain + ~higher,
         )
@@ -124,15 +124,15 @@ class Ascent:
         if goal.geometry.groups > 1:
             astray = goal.geometry.unmatched(goal.loadings(run.point))
             astray &= run.status == Status.CONVERGED
-            run = run._replace(status=jnp.where(astray, Status.UNMATCHED.value, run.status))
+            run = run._replace(status=xp.where(astray, Status.UNMATCHED.value, run.status))
         return run._replace(steps=run.steps + self._climb(course).stopping.earlier_steps)
 
     @property
     def _bar(self) -> Array | float:
         if (best := self.best) is None:
-            return -jnp.inf
+            return -xp.inf
         higher = best.value + best.margin(precision(best.value.dtype).better)
-        return jnp.where(best.status == Status.CONVERGED, higher, -jnp.inf)
+        return xp.where(best.status == Status.CONVERGED, higher, -xp.inf)
 
     def _climb(self, course: Course) -> Climb:
         climb, retries = replace(self.climb, bar=self._bar), course.retries

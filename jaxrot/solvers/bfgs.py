@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Geometry, Point
 from jaxrot.geometry.algebra import inner
 from jaxrot.precision import precision
@@ -42,8 +42,8 @@ class BFGS(Solver):
 
     def begin(self, geometry: Geometry, tangent: Array) -> _Memory:
         flat = _flatten(geometry, tangent)
-        root = jnp.zeros((len(flat), len(flat)), flat.dtype)
-        return _Memory(root, flat, flat, jnp.int32(0), Rest.none(tangent), Pace.none(tangent))
+        root = xp.zeros((len(flat), len(flat)), flat.dtype)
+        return _Memory(root, flat, flat, xp.int32(0), Rest.none(tangent), Pace.none(tangent))
 
     def kink(self, memory: _Memory, last: Point, value: Array) -> tuple[Point, Array]:
         return memory.rest.point(last), memory.rest.value
@@ -53,49 +53,49 @@ class BFGS(Solver):
         frame, product = move.geometry.frame(move.point), move.geometry.algebra.product
         gradient = move.gradient if frame is None else product(frame.T, move.gradient)
         gradient = _flatten(move.geometry, gradient)
-        guide = jnp.sum(memory.root * gradient[:, None], axis=0)
+        guide = xp.sum(memory.root * gradient[:, None], axis=0)
         # The step was a multiple of J times the old guide, so J^-1 takes it back to that.
-        length = inner(move.step, move.previous_gradient) / jnp.sum(memory.guide**2)
+        length = inner(move.step, move.previous_gradient) / xp.sum(memory.guide**2)
         step, drop = length * memory.direction, memory.guide - guide
-        bend = length * jnp.sum(memory.guide * drop)
-        change = memory.guide * lax.rsqrt(jnp.sum(memory.guide**2) * bend) - drop / bend
-        usable = (bend > 0) & jnp.isfinite(change).all()
-        step, change = jnp.where(usable, step, 0), jnp.where(usable, change, 0)
+        bend = length * xp.sum(memory.guide * drop)
+        change = memory.guide * ops.rsqrt(xp.sum(memory.guide**2) * bend) - drop / bend
+        usable = (bend > 0) & xp.isfinite(change).all()
+        step, change = xp.where(usable, step, 0), xp.where(usable, change, 0)
         root = memory.root + step[:, None] * change
-        guide += change * jnp.sum(step * gradient)
-        flat_direction = jnp.sum(root * guide, axis=1)
+        guide += change * xp.sum(step * gradient)
+        flat_direction = xp.sum(root * guide, axis=1)
         direction = _restore(move.geometry, flat_direction, move.step)
         direction = direction if frame is None else product(frame, direction)
 
-        barren = memory.barren + (jnp.sum(guide**2) <= _BARREN * limits.epsilon * move.size)
+        barren = memory.barren + (xp.sum(guide**2) <= _BARREN * limits.epsilon * move.size)
         # On a curved ridge the last digits take many steps, each of which gains next to nothing.
-        patience = (3 + 2 * len(move.step)) * (1 + 5 * jnp.clip(memory.rest.kicks - 1, 0, 8))
+        patience = (3 + 2 * len(move.step)) * (1 + 5 * xp.clip(memory.rest.kicks - 1, 0, 8))
         spent = ~move.first & ((barren > patience) | move.stuck)
         rest, proposal = watch(memory.rest, move, spent, direction)
         pace, proposal = hurry(memory.pace, move, proposal)
-        spent = jnp.asarray(proposal.kick)
+        spent = xp.asarray(proposal.kick)
 
         # The first step has no curvature to go by, nor has the one after a kick.
-        reach = jnp.where(spent, jnp.sqrt(inner(proposal.step, proposal.step)), 0.1)
-        fresh = jnp.sqrt(reach / (jnp.where(spent, move.size, move.metric.scale) + limits.tiny))
+        reach = xp.where(spent, xp.sqrt(inner(proposal.step, proposal.step)), 0.1)
+        fresh = xp.sqrt(reach / (xp.where(spent, move.size, move.metric.scale) + limits.tiny))
         restart = spent | move.first
-        root = jnp.where(restart, fresh * jnp.eye(len(step), dtype=step.dtype), root)
+        root = xp.where(restart, fresh * xp.eye(len(step), dtype=step.dtype), root)
         memory = _Memory(
             root,
-            jnp.where(restart, 0, guide),
+            xp.where(restart, 0, guide),
             flat_direction,
-            jnp.where(spent, 0, barren),
+            xp.where(spent, 0, barren),
             rest,
             pace,
         )
-        step = jnp.where(move.first, fresh**2 * move.gradient, proposal.step)
+        step = xp.where(move.first, fresh**2 * move.gradient, proposal.step)
         return memory, proposal._replace(step=step, softness=10.0)
 
 
 def _flatten(geometry: Geometry, tangent: Array) -> Array:
     """Orthonormal coordinates, without those that the geometry ties to others."""
-    if jnp.iscomplexobj(tangent):
-        return jnp.stack([tangent.real, tangent.imag]).ravel()
+    if xp.iscomplexobj(tangent):
+        return xp.stack([tangent.real, tangent.imag]).ravel()
     own, mirrored = geometry.cells(len(tangent))
     if own.all() or not own.any():
         return tangent.ravel()
@@ -104,8 +104,8 @@ def _flatten(geometry: Geometry, tangent: Array) -> Array:
 
 
 def _restore(geometry: Geometry, flat: Array, like: Array) -> Array:
-    if jnp.iscomplexobj(like):
-        return lax.complex(*flat.reshape(2, *like.shape))
+    if xp.iscomplexobj(like):
+        return ops.complex(*flat.reshape(2, *like.shape))
     own, mirrored = geometry.cells(len(like))
     if own.all() or not own.any():
         return flat.reshape(like.shape)

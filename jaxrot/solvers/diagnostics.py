@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxrot.dialect import xp
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
 from jaxrot.trees import put
@@ -31,7 +31,7 @@ class Log(NamedTuple):
 
     @classmethod
     def blank(cls, history_length: int, dtype: DTypeLike) -> "Log":
-        count, unknown = jnp.int32(0), jnp.full(history_length, jnp.nan, dtype)
+        count, unknown = xp.int32(0), xp.full(history_length, xp.nan, dtype)
         history = History(unknown, unknown, unknown, unknown) if history_length else None
         return cls(count + RUNNING, count - 1, count, history)
 
@@ -40,7 +40,7 @@ class Log(NamedTuple):
     ) -> "Log":
         if self.history is None:
             return self
-        norms = jnp.linalg.norm(gradient) * unit, jnp.linalg.norm(step)
+        norms = xp.linalg.norm(gradient) * unit, xp.linalg.norm(step)
         entry = History(value, *norms, self.evaluations.astype(value.dtype))
         return self._replace(history=put(self.history, number, entry))
 
@@ -58,4 +58,4 @@ class Run(NamedTuple):
 
     def margin(self, share: float | Array) -> Array:
         """A share of the scale, beyond the rounding of the value."""
-        return share * self.scale + 16 * precision(self.value.dtype).epsilon * jnp.abs(self.value)
+        return share * self.scale + 16 * precision(self.value.dtype).epsilon * xp.abs(self.value)

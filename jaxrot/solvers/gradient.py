@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import jax.numpy as jnp
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import inner
 from jaxrot.solvers.base import Move, Proposal, Solver
 from jaxrot.solvers.line_search import Backtracking, LineSearch
@@ -31,11 +31,11 @@ class BarzilaiBorwein(Solver):
 
     def propose(self, memory: None, move: Move) -> tuple[None, Proposal]:
         bend = inner(move.step, move.gradient_drop)
-        rate = jnp.where(bend > 0, inner(move.step, move.step) / bend, _doubled_rate(move))
+        rate = xp.where(bend > 0, inner(move.step, move.step) / bend, _doubled_rate(move))
         return None, Proposal(rate * move.gradient)
 
 
 def _doubled_rate(move: Move) -> Array:
     previous = move.previous_gradient
     rate = inner(move.step, previous) / inner(previous, previous)
-    return jnp.where((rate > 0) & (rate < jnp.inf) & ~move.stuck, 2 * rate, 1)
+    return xp.where((rate > 0) & (rate < xp.inf) & ~move.stuck, 2 * rate, 1)

@@ -1,12 +1,13 @@
 """Exact second derivatives of an objective, and linear systems in them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import inner, squared
 from jaxrot.precision import precision
@@ -29,10 +30,6 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
     algebra, place = geometry.algebra, (here.loadings, point.phi)
     per_unit = 1 / unit
 
-    def slopes(place: Any) -> Any:
-        with jax.default_matmul_precision("highest"):
-            return jax.grad(objective.criterion, (0, 1))(*place)
-
     def effect(step: Array) -> tuple[Point, Any]:
         change = geometry.change(point, geometry.tangent(step))
         return change, (algebra.product(change.rotation.T, here.loadings), change.phi)
@@ -45,7 +42,8 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
         return -geometry.gradient(point, moment, of_phi if objective.uses_phi else None) * per_unit
 
     def difference(moved: Any) -> Any:
-        of_loadings, of_phi = slopes(jax.tree.map(jnp.add, place, moved))
+        there = jax.tree.map(xp.add, place, moved)
+        of_loadings, of_phi = objective.criterion.with_slopes(there)[1]
         return of_loadings - here.slopes.conj(), (
             of_phi - here.phi_slopes if objective.uses_phi else None
         )
@@ -55,38 +53,31 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
 
     def persists(step: Array) -> Array:
         moved = effect(step)[1]
-        steady = jnp.abs(difference(moved)[0]) < 0.01 * jnp.abs(here.slopes)
-        return jnp.any(steady & (moved[0] != 0))
+        steady = xp.abs(difference(moved)[0]) < 0.01 * xp.abs(here.slopes)
+        return xp.any(steady & (moved[0] != 0))
 
     def central_difference(step: Array) -> Array:
-        short = limits.epsilon ** (1 / 3) / (jnp.max(jnp.abs(step)) + limits.tiny**0.5)
+        short = limits.epsilon ** (1 / 3) / (xp.max(xp.abs(step)) + limits.tiny**0.5)
         return (secant(short * step) - secant(-short * step)) / (2 * short)
 
-    if not objective.twice_differentiable:
-        return Hessian(central_difference, secant, persists, _rounding(here, per_unit))
-
-    # Reverse mode twice, since a `custom_vjp` has no forward derivative.
-    pull_back = jax.vjp(slopes, place)[1]
-
-    def product(step: Array) -> Array:
-        with jax.default_matmul_precision("highest"):
-            return response(lambda moved: pull_back(moved)[0], step)
-
+    product: Operator = central_difference
+    if objective.twice_differentiable:
+        product = partial(response, objective.criterion.curvature(place))
     return Hessian(product, secant, persists, _rounding(here, per_unit))
 
 
 def _rounding(here: Evaluation, per_unit: Array) -> Array:
     """A unit in the last place of the terms that are summed to give each element."""
     limits = precision(per_unit.dtype)
-    lengths = jnp.sqrt(jnp.sum(squared(here.loadings), axis=1))
-    longest = jnp.max(lengths) + limits.tiny
-    forces = jnp.sqrt(jnp.sum(squared(here.slopes * (longest * per_unit)), axis=1))
+    lengths = xp.sqrt(xp.sum(squared(here.loadings), axis=1))
+    longest = xp.max(lengths) + limits.tiny
+    forces = xp.sqrt(xp.sum(squared(here.slopes * (longest * per_unit)), axis=1))
     lengths = lengths / longest
     terms = (lengths[:, None] * forces + forces[:, None] * lengths) / 2
     if here.point.phi is not None:
-        terms += jnp.abs(here.point.phi) * (lengths * forces)[:, None]
+        terms += xp.abs(here.point.phi) * (lengths * forces)[:, None]
     if here.phi_slopes is not None:
-        terms += jnp.max(jnp.abs(here.phi_slopes)) * per_unit
+        terms += xp.max(xp.abs(here.phi_slopes)) * per_unit
     return limits.epsilon * terms + limits.tiny**0.4
 
 
@@ -116,7 +107,7 @@ def truncated_solve(
     most, tiny = 20 + 4 * right.size, precision(right.dtype).tiny
 
     def small(step: Array, residual: Array) -> Array:
-        return jnp.all(jnp.abs(residual) <= enough(step))
+        return xp.all(xp.abs(residual) <= enough(step))
 
     def unfinished(carried: tuple[Solution, Array]) -> Array:
         return carried[0].inside & ~carried[0].solved & (carried[0].products < most)
@@ -127,31 +118,31 @@ def truncated_solve(
         new_weight = inner(residual, guide)
         direction = guide + new_weight / weight * direction
         # Of unit length, so that neither a stiff nor a soft direction leaves the range.
-        length = jnp.max(jnp.abs(direction)) + tiny
+        length = xp.max(xp.abs(direction)) + tiny
         direction = direction * (1 / length)
         image = product(direction)
         curvature = inner(direction, image)
         along, square = inner(step, direction), inner(direction, direction)
-        to_edge = (jnp.sqrt(along**2 + square * (radius**2 - inner(step, step))) - along) / square
+        to_edge = (xp.sqrt(along**2 + square * (radius**2 - inner(step, step))) - along) / square
         to_peak = new_weight / length / curvature
-        inside = (curvature > 0) & (curvature < jnp.inf) & (to_peak < to_edge)
-        rate = jnp.where(inside, to_peak, to_edge)
+        inside = (curvature > 0) & (curvature < xp.inf) & (to_peak < to_edge)
+        rate = xp.where(inside, to_peak, to_edge)
         step, residual = step + rate * direction, residual - rate * image
         solved = inside & small(step, residual)
         solution = Solution(step, residual, inside, solved, direction, curvature, products + 1)
         return solution, new_weight / length
 
-    blank, one = jnp.zeros_like(right), jnp.ones((), right.real.dtype)
-    start = Solution(blank, right, jnp.array(True), small(blank, right), blank, one, jnp.int32(0))
-    return lax.while_loop(unfinished, improve, (start, one))[0]
+    blank, one = xp.zeros_like(right), xp.ones((), right.real.dtype)
+    start = Solution(blank, right, xp.array(True), small(blank, right), blank, one, xp.int32(0))
+    return ops.while_loop(unfinished, improve, (start, one))[0]
 
 
 def newton_accuracy(hessian: Hessian, gradient: Array) -> Callable[[Array], Array]:
     """How closely to solve for a Newton step: the shorter it is, the better the quadratic."""
-    steepest, limits = jnp.max(jnp.abs(gradient)), precision(gradient.dtype)
+    steepest, limits = xp.max(xp.abs(gradient)), precision(gradient.dtype)
 
     def enough(step: Array) -> Array:
-        share = limits.epsilon**-0.15 * jnp.max(jnp.abs(step))
-        return 2 * hessian.rounding + steepest * jnp.minimum(share, 0.03)
+        share = limits.epsilon**-0.15 * xp.max(xp.abs(step))
+        return 2 * hessian.rounding + steepest * xp.minimum(share, 0.03)
 
     return enough

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import inner
 from jaxrot.solvers.base import Move, Proposal, Solver
 
@@ -29,7 +29,7 @@ class LBFGS(Solver):
     memory: int = 2
 
     def init(self, tangent: Array) -> _Memory:
-        zero = jnp.zeros((), tangent.real.dtype)
+        zero = xp.zeros((), tangent.real.dtype)
         return _Memory((_Pair(tangent, tangent, zero),) * (self.memory - 1), zero + 1, zero + 1)
 
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
@@ -37,10 +37,10 @@ class LBFGS(Solver):
         bend = inner(move.step, drop)
         concave = (bend > 0) & ~move.stuck
         # Where the criterion curves upwards the last step was too timid.
-        timid = jnp.where(move.first | move.stuck, 1, jnp.clip(2 * memory.stretch, 1, 1e3))
-        stretch = jnp.where(concave, bend / inner(drop, move.metric.precondition(drop)), timid)
+        timid = xp.where(move.first | move.stuck, 1, xp.clip(2 * memory.stretch, 1, 1e3))
+        stretch = xp.where(concave, bend / inner(drop, move.metric.precondition(drop)), timid)
         pairs = (_Pair(move.step, drop, 1 / bend), *memory.pairs)
-        pairs = tuple(pair._replace(weight=jnp.where(concave, pair.weight, 0)) for pair in pairs)
+        pairs = tuple(pair._replace(weight=xp.where(concave, pair.weight, 0)) for pair in pairs)
 
         direction, shares = move.gradient, []
         for pair in pairs:
@@ -51,7 +51,7 @@ class LBFGS(Solver):
             direction = direction + (share - pair.weight * inner(pair.drop, direction)) * pair.step
         seen = inner(move.step, move.metric.curvature * move.step) / bend
         # The longer a climb lasts, the more seldom it steps along its flattest direction.
-        fading = 1 - 4 / jnp.maximum(move.number, 40).astype(bend.dtype)
-        floor = jnp.maximum(fading * memory.softness, 1)
-        softness = jnp.clip(jnp.where(concave, seen, 1), floor, 1e8)
+        fading = 1 - 4 / xp.maximum(move.number, 40).astype(bend.dtype)
+        floor = xp.maximum(fading * memory.softness, 1)
+        softness = xp.clip(xp.where(concave, seen, 1), floor, 1e8)
         return _Memory(pairs[:-1], stretch, softness), Proposal(direction, softness)

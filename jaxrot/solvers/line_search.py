@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
+
+from jaxrot.dialect import xp
 
 _MOST_TRIALS = 40
 
@@ -23,8 +24,8 @@ class Leg(NamedTuple):
 
     @classmethod
     def along(cls, direction: Array, slack: Array, kick: Array) -> "Leg":
-        one = jnp.ones_like(slack)
-        return cls(direction, one, 0 * one, jnp.inf * one, jnp.int32(0), slack, kick)
+        one = xp.ones_like(slack)
+        return cls(direction, one, 0 * one, xp.inf * one, xp.int32(0), slack, kick)
 
     @property
     def exhausted(self) -> Array:
@@ -63,14 +64,12 @@ class Backtracking(LineSearch):
     def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
         gain = _sharpened(trial, (trial.before + trial.after) / 2)
         peak = trial.before / (2 * (trial.before - gain))
-        factor = jnp.where(peak < 0.5, jnp.maximum(peak, self.most_shrinking), 0.5)
+        factor = xp.where(peak < 0.5, xp.maximum(peak, self.most_shrinking), 0.5)
         enough = _is_finite(trial) & (gain >= self.sufficient * trial.before)
         return enough, leg._replace(length=leg.length * factor)
 
     def slack(self, leg: Leg, gain: Array) -> Array:
-        return self.forgiveness * jnp.maximum(
-            jnp.where(leg.slack < jnp.inf, leg.slack, 0) + gain, 0
-        )
+        return self.forgiveness * xp.maximum(xp.where(leg.slack < xp.inf, leg.slack, 0) + gain, 0)
 
 
 @dataclass(frozen=True)
@@ -82,14 +81,14 @@ class WeakWolfe(LineSearch):
 
     def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
         # A kink may lie anywhere beyond the longest step that was still steep.
-        steep_share = leg.short / (leg.length + jnp.finfo(leg.length.dtype).tiny)
+        steep_share = leg.short / (leg.length + xp.finfo(leg.length.dtype).tiny)
         sloped = self.flatten * trial.before * steep_share + trial.after * (1 - steep_share)
         enough = _is_finite(trial) & (_sharpened(trial, sloped) >= self.sufficient * trial.before)
         steep = enough & (trial.after > self.flatten * trial.before) & (leg.length < trial.longest)
-        short = jnp.where(steep, leg.length, leg.short)
-        long = jnp.where(enough, leg.long, leg.length)
-        wider = jnp.minimum(4 * short, trial.longest)
-        length = jnp.where(long < jnp.inf, (short + long) / 2, wider)
+        short = xp.where(steep, leg.length, leg.short)
+        long = xp.where(enough, leg.long, leg.length)
+        wider = xp.minimum(4 * short, trial.longest)
+        length = xp.where(long < xp.inf, (short + long) / 2, wider)
         return enough & ~steep, leg._replace(length=length, short=short, long=long)
 
 
@@ -102,9 +101,9 @@ class AnyStep(LineSearch):
 
 
 def _is_finite(trial: Trial) -> Array:
-    return jnp.isfinite(trial.gain + trial.after)
+    return xp.isfinite(trial.gain + trial.after)
 
 
 def _sharpened(trial: Trial, by_slopes: Array) -> Array:
     """Near the optimum rounding swamps the gain, and the slopes are the better measure."""
-    return jnp.where(jnp.abs(trial.gain) <= trial.blur, by_slopes, trial.gain)
+    return xp.where(xp.abs(trial.gain) <= trial.blur, by_slopes, trial.gain)

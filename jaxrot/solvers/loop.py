@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import generic, inner, squared
 from jaxrot.precision import precision
@@ -79,17 +79,17 @@ class Climb:
     solver: Solver
     stopping: Stopping
     history_length: int = 0
-    bar: Array | float = -jnp.inf  # the value to beat
+    bar: Array | float = -xp.inf  # the value to beat
 
     def begin(self, start: Point) -> State:
         """With a step of zero on trial, so that the first trip evaluates the start."""
-        tangent = jnp.zeros_like(start.rotation)
-        zero = jnp.zeros((), tangent.real.dtype)
+        tangent = xp.zeros_like(start.rotation)
+        zero = xp.zeros((), tangent.real.dtype)
         return State(
             position=Position(
                 start, zero, zero, zero, tangent, Metric.blank(self.objective, start)
             ),
-            leg=Leg.along(tangent, zero, jnp.array(False)),
+            leg=Leg.along(tangent, zero, xp.array(False)),
             memory=self.solver.begin(self.objective.geometry, tangent),
             watch=Watch.blank(),
             start_value=zero,
@@ -102,11 +102,11 @@ class Climb:
         taken, stuck, leg = self._judge(state, leg, step, trial)
         # Only a climb that cannot move keeps this status.
         at_start = self.stopping.earlier_steps + state.log.steps == 0
-        failure = jnp.where(at_start, Status.NOT_FINITE, Status.STALLED)
-        status = jnp.where(stuck, failure, RUNNING).astype(jnp.int32)
+        failure = xp.where(at_start, Status.NOT_FINITE, Status.STALLED)
+        status = xp.where(stuck, failure, RUNNING).astype(xp.int32)
         log = state.log._replace(status=status, evaluations=state.log.evaluations + 1)
         state = state._replace(log=log)
-        return lax.cond(
+        return ops.cond(
             taken, lambda: self._move(state, step, stuck), lambda: state._replace(leg=leg)
         )
 
@@ -119,7 +119,7 @@ class Climb:
         stay = run.value <= state.start_value + precision(unit.dtype).blur * run.scale
         stay &= state.watch.stationary_start & (run.status != Status.MAX_STEPS)
         stay &= self.stopping.earlier_steps == 0
-        back = run._replace(point=start, value=state.start_value, status=jnp.minimum(run.status, 0))
+        back = run._replace(point=start, value=state.start_value, status=xp.minimum(run.status, 0))
         return choose(stay, back, run)
 
     def _try(self, state: State) -> tuple[Leg, _Step, Trial]:
@@ -127,15 +127,15 @@ class Climb:
         limits, first = precision(here.unit.dtype), state.log.steps < 0
         width = geometry.width(squared(leg.direction) + limits.tiny**0.5)
         longest = _LONGEST_STEP / width
-        leg = leg._replace(length=jnp.minimum(leg.length, longest), trials=leg.trials + 1)
+        leg = leg._replace(length=xp.minimum(leg.length, longest), trials=leg.trials + 1)
         tangent = leg.length * leg.direction
         end = self.objective.evaluate(geometry.retract(here.point, tangent))
 
         # A start on a singularity of the gradient can still be left by the nudge.
-        singular = first & ~((end.size > limits.tiny) & (end.size < jnp.inf))
-        unit = jnp.where(first, jnp.where(singular, 1, end.size), here.unit)
+        singular = first & ~((end.size > limits.tiny) & (end.size < xp.inf))
+        unit = xp.where(first, xp.where(singular, 1, end.size), here.unit)
         per_unit = 1 / unit
-        gradient = jnp.where(singular, 0, end.gradient * per_unit)
+        gradient = xp.where(singular, 0, end.gradient * per_unit)
         gain, blur = (end.value - here.value) * per_unit, state.run.margin(limits.blur) * per_unit
         slopes = inner(here.gradient, tangent), inner(gradient, tangent)
         step = _Step(tangent, leg.length * width, end, unit, gradient, gain)
@@ -144,7 +144,7 @@ class Climb:
     def _judge(self, state: State, leg: Leg, step: _Step, trial: Trial) -> tuple[Array, Array, Leg]:
         """Whether the step is taken, whether the line search has given up, and its next leg."""
         accepted, further = self.solver.line_search.judge(leg, trial)
-        finite = jnp.isfinite(trial.after) & ~jnp.isnan(step.gain)
+        finite = xp.isfinite(trial.after) & ~xp.isnan(step.gain)
         accepted |= (state.log.steps < 0) | leg.kick & finite & (trial.gain >= 0)
         stuck = ~accepted & leg.exhausted
         harmless = finite & (step.gain > -_NUDGE * state.position.metric.scale)
@@ -166,7 +166,7 @@ class Climb:
             self._next_leg(state.leg, move, proposal),
             memory,
             watch,
-            jnp.where(move.first, end.value, state.start_value),
+            xp.where(move.first, end.value, state.start_value),
             log.noted(number, end.value, step.gradient, step.unit, step.tangent),
         )
 
@@ -175,13 +175,13 @@ class Climb:
         old, steps = state.position, state.log.steps
 
         def measured() -> Metric:
-            size = jnp.where(step.end.size < jnp.inf, step.end.size / step.unit, 0)
+            size = xp.where(step.end.size < xp.inf, step.end.size / step.unit, 0)
             change = step.gradient - old.gradient
             scale = next_scale(old.metric.scale, size, step.tangent, step.gain, change, steps == 0)
             return measure(self.objective, step.end, step.gradient, step.unit, scale)
 
         outdated = (steps < 1) | (step.turn > old.metric.valid_for)
-        return lax.cond(outdated, measured, lambda: old.metric)
+        return ops.cond(outdated, measured, lambda: old.metric)
 
     def _describe(self, state: State, step: _Step, metric: Metric, stuck: Array) -> Move:
         objective, geometry, end = self.objective, self.objective.geometry, step.end
@@ -211,8 +211,8 @@ class Climb:
         )
 
     def _next_leg(self, last: Leg, move: Move, proposal: Proposal) -> Leg:
-        nudge = jnp.where(move.first, _NUDGE * generic(move.step), 0)
-        slack = jnp.where(proposal.kick, jnp.inf, self.solver.line_search.slack(last, move.gain))
-        slack = jnp.where(move.first, _NUDGE * move.metric.scale, slack)
+        nudge = xp.where(move.first, _NUDGE * generic(move.step), 0)
+        slack = xp.where(proposal.kick, xp.inf, self.solver.line_search.slack(last, move.gain))
+        slack = xp.where(move.first, _NUDGE * move.metric.scale, slack)
         direction = move.geometry.tangent(proposal.step + nudge)
         return Leg.along(direction, slack, move.first | proposal.kick)

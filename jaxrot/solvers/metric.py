@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import Algebra, diagonal, squared, total
 from jaxrot.precision import precision
@@ -27,9 +27,9 @@ class Metric(NamedTuple):
 
     @classmethod
     def blank(cls, objective: Objective, point: Point) -> "Metric":
-        real = jnp.zeros_like(point.rotation.real)
+        real = xp.zeros_like(point.rotation.real)
         coupled = objective.even and objective.geometry.curvature(point, real)[1] is not None
-        zero = jnp.zeros((), real.dtype)
+        zero = xp.zeros((), real.dtype)
         return cls(zero, real, real, real if coupled else None, real, real, zero)
 
     def precondition(self, tangent: Array) -> Array:
@@ -39,28 +39,28 @@ class Metric(NamedTuple):
 
     def admits(self, gradient: Array, tolerance: Array | float) -> Array:
         """Whether the Newton step would move no loading by more than `tolerance`, relatively."""
-        within = jnp.abs(gradient) <= tolerance * self.per_tolerance + self.rounding
-        return total(jnp.where(within, 0, jnp.ones_like(self.rounding))) == 0
+        within = xp.abs(gradient) <= tolerance * self.per_tolerance + self.rounding
+        return total(xp.where(within, 0, xp.ones_like(self.rounding))) == 0
 
     def resolves(self, gradient: Array, distance: Array | float) -> Array:
         """Whether that step is within `distance` even with the worst rounding of the gradient."""
-        blurred = jnp.abs(gradient) + self.rounding > distance * self.per_tolerance
-        blurred &= ~jnp.eye(len(gradient), dtype=bool)
-        return total(jnp.where(blurred, jnp.ones_like(self.rounding), 0)) == 0
+        blurred = xp.abs(gradient) + self.rounding > distance * self.per_tolerance
+        blurred &= ~xp.eye(len(gradient), dtype=bool)
+        return total(xp.where(blurred, xp.ones_like(self.rounding), 0)) == 0
 
 
 def next_scale(
     scale: Array, size: Array, step: Array, gain: Array, change: Array, is_first_step: Array
 ) -> Array:
     """`Metric.scale` after a step that changed the gradient so, and ended at terms of this size."""
-    change, length = total(jnp.abs(change)), total(jnp.abs(step))
+    change, length = total(xp.abs(change)), total(xp.abs(step))
     secant = change / length
     # The scale falls again as the climb leaves a steep region behind. A step along a flat
     # ridge, which gains next to nothing, does not show that.
     telling = gain * len(step) > 0.01 * change * length
-    kept = jnp.fmin(scale, jnp.where(telling, 30 * secant, jnp.inf))
+    kept = xp.fmin(scale, xp.where(telling, 30 * secant, xp.inf))
     # At a perfect fit all first derivatives vanish, so the first secant counts too.
-    return jnp.fmax(size, jnp.where(is_first_step, jnp.fmax(secant, kept), kept))
+    return xp.fmax(size, xp.where(is_first_step, xp.fmax(secant, kept), kept))
 
 
 def measure(
@@ -73,35 +73,35 @@ def measure(
 ) -> Metric:
     """All in multiples of `unit`, as `gradient`, `scale` and the curvature's `floor` are."""
     geometry, limits = objective.geometry, precision(unit.dtype)
-    totals = jnp.sum(squared(here.loadings), axis=1)
-    largest = jnp.max(totals) + limits.tiny
-    reach = geometry.reach(jnp.sqrt(totals / largest))
+    totals = xp.sum(squared(here.loadings), axis=1)
+    largest = xp.max(totals) + limits.tiny
+    reach = geometry.reach(xp.sqrt(totals / largest))
     if objective.even:
         stiffness = _stiffness(geometry.algebra, here, unit, largest)
         curvature, coupling = geometry.curvature(here.point, stiffness)
     else:
         curvature, coupling = scale * reach**2, None  # as if fitting a target
     # Where the curvature changes sign, the slope still bounds the step.
-    curvature = jnp.fmax(curvature, 4 * jnp.abs(gradient))
+    curvature = xp.fmax(curvature, 4 * xp.abs(gradient))
     curvature += limits.epsilon**1.5 * scale + (floor + limits.tiny)
 
     direct, crossed = 1 / curvature, None
     if coupling is not None:
-        geometric = lax.rsqrt(curvature) * lax.rsqrt(curvature).T
-        ratio = jnp.fmin(jnp.fmax(coupling * geometric, -0.9), 0.9)  # keeps each block definite
+        geometric = ops.rsqrt(curvature) * ops.rsqrt(curvature).T
+        ratio = xp.fmin(xp.fmax(coupling * geometric, -0.9), 0.9)  # keeps each block definite
         inflation = 1 / (1 - ratio**2)
         direct, crossed = direct * inflation, -ratio * geometric * inflation
 
-    own = jnp.abs(diagonal(here.moment)) * (1 / unit)
+    own = xp.abs(diagonal(here.moment)) * (1 / unit)
     return Metric(
         scale=scale,
         curvature=curvature,
         direct=direct,
         crossed=crossed,
         # The cap: at a kink the curvature is infinite, and would excuse any gradient.
-        per_tolerance=jnp.minimum(curvature, scale) / (reach + limits.epsilon),
+        per_tolerance=xp.minimum(curvature, scale) / (reach + limits.epsilon),
         rounding=4 * limits.epsilon * (own[:, None] + own),
-        valid_for=_SETTLED * jnp.min(diagonal(reach)),
+        valid_for=_SETTLED * xp.min(diagonal(reach)),
     )
 
 
@@ -109,8 +109,8 @@ def _stiffness(algebra: Algebra, here: Evaluation, unit: Array, largest: Array) 
     """(L*L)'(G/L) over `unit`. It is only a model, so a large one is made in single precision."""
     dtype = here.loadings.dtype
     if here.loadings.size > MOST_DOUBLE_MODEL:
-        dtype = jnp.dtype(jnp.complex64 if jnp.iscomplexobj(here.loadings) else jnp.float32)
-    length = jnp.sqrt(largest)
+        dtype = xp.dtype(xp.complex64 if xp.iscomplexobj(here.loadings) else xp.float32)
+    length = xp.sqrt(largest)
     loadings = (here.loadings * (1 / length)).astype(dtype)
     slopes = (here.slopes * (length / unit)).astype(dtype)
     squares = squared(loadings)

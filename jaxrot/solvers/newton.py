@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import inner
 from jaxrot.solvers.base import Move, Proposal, Solver
 from jaxrot.solvers.hessian import newton_accuracy, truncated_solve
@@ -28,19 +28,19 @@ class Newton(Solver):
     max_steps: ClassVar[int] = 20_000
 
     def init(self, tangent: Array) -> _Memory:
-        zero = jnp.zeros((), tangent.real.dtype)
+        zero = xp.zeros((), tangent.real.dtype)
         return _Memory(zero, zero, zero)
 
     def propose(self, memory: _Memory, move: Move) -> tuple[_Memory, Proposal]:
         widest = 0.5 * len(move.step) ** 0.5
-        taken = jnp.sqrt(inner(move.step, move.step))
+        taken = xp.sqrt(inner(move.step, move.step))
         # The mean slope stands in for a gain that rounding may have swamped.
         gain = inner(move.step, move.previous_gradient + move.gradient) / 2
         agreement = gain / memory.promise
-        radius = jnp.where(agreement > 0.75, jnp.maximum(memory.radius, 2 * taken), memory.radius)
-        radius = jnp.where(agreement < 0.25, taken / 2, radius)
-        radius = jnp.where(taken < 0.99 * memory.length, taken, radius)
-        radius = jnp.where((move.number < 2) | move.stuck, widest, jnp.minimum(radius, widest))
+        radius = xp.where(agreement > 0.75, xp.maximum(memory.radius, 2 * taken), memory.radius)
+        radius = xp.where(agreement < 0.25, taken / 2, radius)
+        radius = xp.where(taken < 0.99 * memory.length, taken, radius)
+        radius = xp.where((move.number < 2) | move.stuck, widest, xp.minimum(radius, widest))
 
         hessian = move.hessian()
         solution = truncated_solve(
@@ -50,8 +50,8 @@ class Newton(Solver):
             radius,
             newton_accuracy(hessian, move.gradient),
         )
-        step = jnp.where(jnp.isfinite(solution.step).all(), solution.step, move.gradient)
+        step = xp.where(xp.isfinite(solution.step).all(), solution.step, move.gradient)
         promise = inner(step, move.gradient + solution.residual) / 2
-        memory = _Memory(radius, jnp.sqrt(inner(step, step)), promise)
-        distance = jnp.where(solution.solved, move.displacement(step), jnp.inf)
+        memory = _Memory(radius, xp.sqrt(inner(step, step)), promise)
+        distance = xp.where(solution.solved, move.displacement(step), xp.inf)
         return memory, Proposal(step, distance=distance, evaluations=solution.products)

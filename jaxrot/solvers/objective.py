@@ -1,16 +1,16 @@
 """A criterion of one matrix, seen as a function on a geometry."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry import Geometry, Point
 from jaxrot.geometry.algebra import total
 from jaxrot.precision import precision
+from jaxrot.solvers.derivatives import Differentiable
 
 
 class Evaluation(NamedTuple):
@@ -25,7 +25,7 @@ class Evaluation(NamedTuple):
     @property
     def size(self) -> Array:
         """Of the criterion's first-order terms, which a constant offset leaves alone."""
-        return total(jnp.abs(self.moment) + jnp.abs(self.gradient)) * (1 / len(self.moment))
+        return total(xp.abs(self.moment) + xp.abs(self.gradient)) * (1 / len(self.moment))
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Objective:
     reveals its curvature.
     """
 
-    criterion: Callable[[Array, Array | None], Array]
+    criterion: Differentiable
     matrix: Array
     geometry: Geometry
     even: bool = False
@@ -53,10 +53,7 @@ class Objective:
 
     def evaluate(self, point: Point) -> Evaluation:
         loadings = self.loadings(point)
-        # The setting reaches custom derivative rules, which are traced only now.
-        with jax.default_matmul_precision("highest"):
-            both = jax.value_and_grad(self.criterion, (0, 1))
-            value, (slopes, phi_slopes) = both(loadings, point.phi)
+        value, (slopes, phi_slopes) = self.criterion.with_slopes((loadings, point.phi))
         slopes = slopes.conj()  # JAX's complex gradients are conjugated
         moment = self.geometry.algebra.cross(loadings.conj(), slopes)
         phi_slopes = phi_slopes if self.uses_phi else None
@@ -71,11 +68,11 @@ class Objective:
 
     def separation(self, here: Evaluation, other: Point) -> Array:
         """The same measure between two points."""
-        apart = jax.tree.map(jnp.subtract, other, here.point)
+        apart = jax.tree.map(xp.subtract, other, here.point)
         return _relative(self.loadings(apart), apart.phi, here.loadings)
 
 
 def _relative(moved: Array, moved_phi: Array | None, loadings: Array) -> Array:
-    largest = jnp.max(jnp.abs(loadings)) + precision(loadings.dtype).tiny
-    distance = jnp.max(jnp.abs(moved)) / largest
-    return distance if moved_phi is None else jnp.maximum(distance, jnp.max(jnp.abs(moved_phi)))
+    largest = xp.max(xp.abs(loadings)) + precision(loadings.dtype).tiny
+    distance = xp.max(xp.abs(moved)) / largest
+    return distance if moved_phi is None else xp.maximum(distance, xp.max(xp.abs(moved_phi)))

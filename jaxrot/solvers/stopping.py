@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import total
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Proposal
@@ -23,7 +23,7 @@ class Watch(NamedTuple):
 
     @classmethod
     def blank(cls) -> "Watch":
-        return cls(jnp.int32(0), jnp.int32(0), jnp.array(False))
+        return cls(xp.int32(0), xp.int32(0), xp.array(False))
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class Stopping:
         """The status after a move. Of the rules that apply, the last wins."""
         stationary = self._is_stationary(move, proposal)
         rounding = 64 * precision(self.tolerance.dtype).epsilon * move.metric.scale
-        quiet = total(jnp.abs(move.gradient)) <= rounding
+        quiet = total(xp.abs(move.gradient)) <= rounding
         watch = Watch(
-            idle=jnp.where(quiet & ~move.first, watch.idle + 1, 0),
+            idle=xp.where(quiet & ~move.first, watch.idle + 1, 0),
             stalls=watch.stalls + (move.stuck & ~(move.first | proposal.kick)),
-            stationary_start=jnp.where(
-                move.first, stationary & (move.size < jnp.inf), watch.stationary_start
+            stationary_start=xp.where(
+                move.first, stationary & (move.size < xp.inf), watch.stationary_start
             ),
         )
         converged = ~move.first & (stationary | (watch.idle > _PATIENCE) | quiet & move.stuck)
@@ -65,20 +65,20 @@ class Stopping:
             (converged, self._success(move, proposal)),
             (proposal.at_kink, AT_KINK),
             (move.geometry.collapsed(move.point), Status.COLLAPSED),
-            (jnp.isnan(move.value), Status.NOT_FINITE),
+            (xp.isnan(move.value), Status.NOT_FINITE),
         ):
-            status = jnp.where(applies, ending, status)
-        return watch, status.astype(jnp.int32)
+            status = xp.where(applies, ending, status)
+        return watch, status.astype(xp.int32)
 
     def _is_stationary(self, move: Move, proposal: Proposal) -> Array:
         tolerance = self.tolerance * self.tightening
         by_model = move.metric.admits(move.gradient, tolerance / proposal.softness)
         if proposal.distance is None:
             return by_model
-        return jnp.where(move.first, by_model, proposal.distance <= tolerance)
+        return xp.where(move.first, by_model, proposal.distance <= tolerance)
 
     def _success(self, move: Move, proposal: Proposal) -> Any:
         if not self.wary:
             return Status.CONVERGED
         sharp = move.metric.resolves(move.gradient, 4 * self.allowed / proposal.softness)
-        return jnp.where(sharp | (proposal.softness < 100), Status.CONVERGED, Status.STALLED)
+        return xp.where(sharp | (proposal.softness < 100), Status.CONVERGED, Status.STALLED)

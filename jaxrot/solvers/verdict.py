@@ -7,9 +7,9 @@ other has an arbitrary right side, and so finds the softest direction whatever t
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import generic, inner
 from jaxrot.precision import precision
@@ -43,10 +43,10 @@ class _Round(NamedTuple):
 
 def examine(objective: Objective, point: Point, allowed: Array, wanted: Array) -> Verdict:
     """Take Newton steps from `point` until it is known to be `allowed` from a maximum, or not."""
-    zero, no, count = jnp.zeros_like(allowed), jnp.array(False), jnp.int32(0)
+    zero, no, count = xp.zeros_like(allowed), xp.array(False), xp.int32(0)
     blank = Verdict(point, zero, zero, no, no, count)
-    first = _Round(blank, jnp.zeros_like(point.rotation), wanted, zero + jnp.inf, count, count)
-    return lax.while_loop(
+    first = _Round(blank, xp.zeros_like(point.rotation), wanted, zero + xp.inf, count, count)
+    return ops.while_loop(
         lambda last: last.going, lambda last: _round(objective, allowed, last), first
     ).verdict
 
@@ -56,12 +56,12 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     here = objective.evaluate(geometry.retract(last.verdict.point, last.step))
     # Without a step the point stays as it is, to the last bit.
     point = choose(last.number == 0, last.verdict.point, here.point)
-    unit = jnp.where(here.size > limits.tiny, here.size, 1)
+    unit = xp.where(here.size > limits.tiny, here.size, 1)
     gradient, hessian = here.gradient * (1 / unit), hessian_at(objective, here, unit)
 
     # Curvature below this is lost in rounding, or changes its sign on the way to the maximum.
-    faint = 16 * hessian.rounding + 8 * jnp.max(jnp.abs(gradient))
-    model = measure(objective, here, gradient, unit, jnp.ones_like(unit), jnp.max(faint))
+    faint = 16 * hessian.rounding + 8 * xp.max(xp.abs(gradient))
+    model = measure(objective, here, gradient, unit, xp.ones_like(unit), xp.max(faint))
     probe = geometry.tangent(faint * generic(gradient) * len(gradient) ** 0.5)
     accuracy = newton_accuracy(hessian, gradient)
 
@@ -69,31 +69,31 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
         return truncated_solve(
             hessian.product,
             lambda residual: geometry.tangent(model.precondition(residual)),
-            jnp.where(is_probe, probe, gradient),
-            jnp.where(is_probe, 2, _NEAR).astype(unit.dtype),
-            lambda step: jnp.where(is_probe, 0.003 * faint, accuracy(step)),
+            xp.where(is_probe, probe, gradient),
+            xp.where(is_probe, 2, _NEAR).astype(unit.dtype),
+            lambda step: xp.where(is_probe, 0.003 * faint, accuracy(step)),
         )
 
-    both = lax.map(solve, jnp.array([False, True]))
+    both = ops.map(solve, xp.array([False, True]))
     newton, softest = take(both, 0), take(both, 1)
     distance = objective.displacement(here, newton.step)
     doubt = objective.displacement(here, softest.step * (hessian.rounding / faint / 4))
 
     # Beside a barrier or a rounded kink the Newton step is short too, but the slope goes on.
-    further = newton.step * (2 * allowed / jnp.where(distance > 0, distance, 1))
+    further = newton.step * (2 * allowed / xp.where(distance > 0, distance, 1))
     beyond = hessian.secant(further)
     peaked = (distance <= limits.polished) | (inner(gradient - beyond, newton.step) <= 0)
 
     near = newton.solved & (distance <= allowed)
     polished = newton.solved & (distance <= limits.polished)
-    sharp = doubt <= jnp.maximum(allowed, limits.promised / 2)
+    sharp = doubt <= xp.maximum(allowed, limits.promised / 2)
     # Along a flat direction every point is a maximum, but only rounding may hide the slope.
     flat = ~softest.inside & (
         softest.curvature >= -inner(softest.direction, faint * softest.direction)
     )
     # Terms that do not cancel are rounding, which a real step dwarfs, or else the push of a wall.
-    steepest = jnp.max(jnp.abs(gradient))
-    rounding = jnp.max(jnp.abs(beyond)) > 100 * steepest
+    steepest = xp.max(xp.abs(gradient))
+    rounding = xp.max(xp.abs(beyond)) > 100 * steepest
     # A penalty can be so heavy that its rounding drowns slopes which are real.
     drowned = (steepest >= 0.01) & rounding & hessian.persists(further)
     flat &= (steepest < 0.01) | rounding & ~drowned
@@ -103,21 +103,21 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
         # In single precision a heavy penalty's own rounding can hide every slope. The terms of the
         # gradient then do not cancel, and the valley is so narrow that it passes for a kink.
         flat &= steepest < 0.01
-        stiffest = jnp.maximum(newton.curvature, softest.curvature)
+        stiffest = xp.maximum(newton.curvature, softest.curvature)
         blurred |= last.verdict.blurred | (stiffest > 1 / limits.epsilon)
     confirmed = near & peaked & softest.solved & sharp | polished & flat
 
     curvature = inner(softest.step, probe) / (inner(softest.step, softest.step) + limits.tiny)
-    scale = here.size + jnp.where(softest.solved, curvature * unit, 0)
+    scale = here.size + xp.where(softest.solved, curvature * unit, 0)
     if objective.may_underflow:
         lost = (scale < limits.tiny / limits.epsilon) & (here.loadings != 0).any()
         confirmed, blurred = confirmed & ~lost, blurred | lost
     setbacks = last.setbacks + ~(distance < 0.97 * last.shortest)
     going = newton.inside & ~confirmed & ~polished & (setbacks < _MOST_SETBACKS)
     going &= last.number < _MOST_ROUNDS
-    spent = jnp.where(going, 1 + newton.products, 0)
+    spent = xp.where(going, 1 + newton.products, 0)
     verdict = Verdict(
         point, here.value, scale, confirmed, blurred, last.verdict.evaluations + spent
     )
-    shortest = jnp.minimum(distance, last.shortest)
+    shortest = xp.minimum(distance, last.shortest)
     return _Round(verdict, newton.step, going, shortest, setbacks, last.number + 1)

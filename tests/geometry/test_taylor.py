@@ -9,6 +9,7 @@ import pytest
 
 from jaxrot.geometry import Algebra, Groups, Oblique, Orthogonal, PartlyOblique
 from jaxrot.geometry.algebra import inner
+from jaxrot.solvers.derivatives import Differentiable
 from jaxrot.solvers.hessian import hessian_at
 from jaxrot.solvers.objective import Objective
 from tests.support import assert_close
@@ -42,7 +43,9 @@ def test_taylor_slope_and_feasibility(kind, fused):
 
     @jax.jit
     def probe(matrix, start, direction, length):
-        objective = Objective(criterion, matrix, geometry, uses_phi=geometry.correlated)
+        objective = Objective(
+            Differentiable(criterion), matrix, geometry, uses_phi=geometry.correlated
+        )
         here = objective.evaluate(geometry.nearest(start))
         step, other = length * geometry.tangent(direction), geometry.tangent(direction @ direction)
         there = geometry.retract(here.point, step)

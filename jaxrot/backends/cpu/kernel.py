@@ -18,9 +18,8 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxrot import tuning
-from jaxrot.backends.placement import host
 from jaxrot.geometry import Algebra
-from jaxrot.runtime.threads import interruptibly
+from jaxrot.runtime.compiler import compile_here
 from jaxrot.search.plan import Plan
 from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS
 
@@ -52,11 +51,7 @@ def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Calla
 def _compile(
     function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...], x64: bool
 ) -> Callable[..., Any]:
-    place = jax.sharding.make_single_device_sharding(host())
-    leaves = [
-        jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype), sharding=place)
-        for shape, dtype in shapes
-    ]
+    leaves = [jax.ShapeDtypeStruct(*each) for each in shapes]
     return _compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
 
 
@@ -68,22 +63,7 @@ def _compile_for_cpu(
     if pays and _FUSABLE.issuperset(plan.criterion.primitives):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, plan.using(_ALGEBRA), arguments)
-    ordinary = jax.jit(lambda *values: function(plan, lambda part, *rest: part(*rest), *values))
-    return interruptibly(_with_scoped_callbacks(ordinary.lower(*arguments)).compile)
-
-
-def _with_scoped_callbacks(lowered: Any) -> Any:
-    """XLA calls back on threads of its own, where JAX would narrow doubles to singles."""
-    callbacks = lowered._lowering.compile_args.get("host_callbacks", [])
-    x64 = jax.enable_x64.value
-
-    def scoped(callback: Callable[..., Any], *values: Any) -> Any:
-        with jax.enable_x64(x64):
-            return callback(*values)
-
-    for place, callback in enumerate(callbacks):
-        callbacks[place] = partial(scoped, callback)
-    return lowered
+    return compile_here(partial(function, plan, lambda part, *rest: part(*rest)), arguments)
 
 
 def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:
@@ -100,7 +80,7 @@ def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> 
     unrolled = tuning.unrolling_pays(plan.loadings.shape[1], plan.geometry.correlated)
     level = 3 if unrolled and not plan.examined else 2
     options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
-    executable = interruptibly(partial(jax.jit(whole).lower(*arguments).compile, options))
+    executable = compile_here(whole, arguments, options)
     return lambda *values: executable(*values)[0]
 
 

@@ -13,7 +13,7 @@ from jaxrot.backends import effort
 from jaxrot.backends.batch import Job
 from jaxrot.backends.collector import Collector
 from jaxrot.backends.cpu.kernel import Fuse, compiled
-from jaxrot.backends.placement import host
+from jaxrot.runtime.compiler import processor
 from jaxrot.runtime.progress import Progress
 from jaxrot.runtime.threads import give_up_if_unwanted, in_threads
 from jaxrot.search import climbing
@@ -46,7 +46,7 @@ def run(job: Job, places: Sequence[int], threads: int, collector: Collector) -> 
 def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progress) -> Outcome:
     """The result is that of starts made in turn."""
     starts = range(int(shared.limits.most_starts))
-    shared = jax.device_put(shared, host())
+    shared = jax.device_put(shared, processor())
     problem, tally, blank = compiled(_prepare, plan, shared, item)(shared, item)
     # Side by side, what is known when a start ends would depend on timing.
     zero, unknown = np.int32(0), tally.best

@@ -1,0 +1,82 @@
+"""Small jobs in NumPy, which has the answer long before a compiler could have finished."""
+
+from collections import OrderedDict
+from contextlib import suppress
+from threading import Lock
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrot import tuning
+from jaxrot.backends import effort
+from jaxrot.backends.batch import Destination, Job
+from jaxrot.backends.collector import Collector
+from jaxrot.dialect import in_numpy
+from jaxrot.geometry.algebra import PlainAlgebra
+from jaxrot.search.finish import solve
+from jaxrot.search.plan import Outcome, Plan
+from jaxrot.search.problem import prepare
+from jaxrot.solvers.diagnostics import RUNNING
+from jaxrot.staging.inspection import is_callback
+from jaxrot.trees import Tree, take
+
+_REMEMBERED = 256
+_lock = Lock()
+_uses: OrderedDict[tuple[Plan, bool], int] = OrderedDict()
+
+
+def attempt(job: Job, destination: Destination) -> Outcome | None:
+    """None if compiling pays: the job recurs, or is long, or turns out to be.
+
+    Counts decide, never the clock, so that a program gives the same bits every time it is run.
+    """
+    plan, shared, batch = job
+    if _count_use(job) > tuning.MOST_DIRECT_CALLS or not speaks_numpy(plan):
+        return None
+    fuel = effort.compile_microseconds(plan) / effort.direct_microseconds(plan)
+    if len(batch) * effort.search_evaluations(job) > fuel:
+        return None
+    plan, batch, outcomes = plan.using(PlainAlgebra()), batch.on_host(), []
+    shared = as_jit_would(shared)
+    with in_numpy(), suppress(np.linalg.LinAlgError):  # where compiled code gives NaN
+        for place in range(len(batch)):
+            problem = prepare(plan, shared, as_jit_would(take(batch.piece(place, place + 1, 1), 0)))
+            outcomes.append(solve(plan, shared, problem, np.int32(fuel)))
+            if outcomes[-1].status == RUNNING:
+                break
+            fuel -= outcomes[-1].evaluations
+        else:
+            collector = Collector(batch, destination)
+            collector.store(0, len(batch), jax.tree.map(stacked, *outcomes))
+            return collector.outcome
+    _count_use(job, tuning.MOST_DIRECT_CALLS)
+    return None
+
+
+def as_jit_would(tree: Tree) -> Tree:
+    """Without doubles, if the caller's mode has none."""
+    narrowed = jax.dtypes.canonicalize_dtype
+    return jax.tree.map(lambda leaf: leaf.astype(narrowed(leaf.dtype), copy=False), tree)
+
+
+def stacked(*leaves: Any) -> np.ndarray:
+    """Counts get the type that compiled code gives them."""
+    return np.stack(leaves, dtype=np.int32 if leaves[0].dtype.kind == "i" else None)
+
+
+def speaks_numpy(plan: Plan) -> bool:
+    """A user's own solver or geometry, and optax, are written in JAX."""
+    homes = (type(each).__module__ for each in (plan.solver, plan.geometry))
+    ours = all(home.startswith("jaxrot.") and "transformation" not in home for home in homes)
+    return ours and not any(map(is_callback, plan.criterion.primitives))
+
+
+def _count_use(job: Job, uses: int = 1) -> int:
+    """A single matrix is compiled for apart from a batch."""
+    key = job.plan, len(job.batch) == 1
+    with _lock:
+        _uses[key] = count = _uses.pop(key, 0) + uses
+        if len(_uses) > _REMEMBERED:
+            _uses.popitem(last=False)
+    return count

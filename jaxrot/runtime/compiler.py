@@ -1,0 +1,63 @@
+"""Compile for the processor, on an XLA client that jaxrot has to itself.
+
+It runs a call on the caller's thread, which saves a hand-over. It starts no accelerator. And since
+it shares no threads or queue with JAX's own, the caller's compiled code may wait for it.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from threading import Lock
+from typing import Any
+
+import jax
+from jaxlib import xla_client
+
+from jaxrot.runtime import forks
+from jaxrot.runtime.threads import interruptibly
+
+_lock = Lock()
+
+
+def processor() -> Any:
+    """The device. No array on it may reach a user."""
+    with _lock:
+        return _client().local_devices()[0]
+
+
+@cache
+def _client() -> Any:
+    forks.note_threads()
+    return xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+
+
+def described(arguments: Any) -> Any:
+    """The shapes and types of a tree of arrays, as they will be on the processor."""
+    place = jax.sharding.make_single_device_sharding(processor())
+
+    def describe(leaf: Any) -> jax.ShapeDtypeStruct:
+        dtype = jax.dtypes.canonicalize_dtype(leaf.dtype)
+        return jax.ShapeDtypeStruct(leaf.shape, dtype, sharding=place)
+
+    return jax.tree.map(describe, arguments)
+
+
+def compile_here(
+    function: Callable[..., Any], arguments: Any, options: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
+    """For NumPy arrays like `arguments`, or results of such functions."""
+    lowered = jax.jit(function, keep_unused=True).lower(*described(arguments))
+    return interruptibly(partial(_with_scoped_callbacks(lowered).compile, dict(options or {})))
+
+
+def _with_scoped_callbacks(lowered: Any) -> Any:
+    """XLA calls back on threads of its own, where JAX would narrow doubles to singles."""
+    callbacks = lowered._lowering.compile_args.get("host_callbacks", [])
+    x64 = jax.enable_x64.value
+
+    def scoped(callback: Callable[..., Any], *values: Any) -> Any:
+        with jax.enable_x64(x64):
+            return callback(*values)
+
+    for place, callback in enumerate(callbacks):
+        callbacks[place] = partial(scoped, callback)
+    return lowered
