@@ -18,6 +18,11 @@ def choose(condition: Array, first: Tree, second: Tree) -> Tree:
     return jax.tree.map(lambda one, other: xp.where(condition, one, other), first, second)
 
 
+def choose_each(conditions: Array, first: Tree, second: Tree) -> Tree:
+    """With a condition for each item along the leading axis."""
+    return jax.tree.map(lambda one, other: xp.where(conditions, one.T, other.T).T, first, second)
+
+
 def take(stack: Tree, index: Any) -> Tree:
     return jax.tree.map(lambda leaf: leaf[index], stack)
 

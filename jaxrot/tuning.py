@@ -45,6 +45,7 @@ def bfgs_microseconds(coordinates: int) -> float:
 
 PIECE_MICROSECONDS = 3000  # long enough to hide Python, short enough to share out evenly
 WORTH_A_THREAD = 300  # microseconds
+WORTH_A_CALLBACK = 1500  # likewise; for less, a caller's program holds the search itself
 
 
 def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from jaxrot.analysis.correlations import matrices, moments
 from jaxrot.analysis.correlations.moments import Centred

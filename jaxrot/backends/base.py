@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -15,8 +15,6 @@ from jaxrot.search.plan import Item, Outcome, Plan, Shared
 @dataclass(frozen=True)
 class Backend(ABC):
     """Subclasses are frozen dataclasses: equal back ends share their compiled code."""
-
-    side_by_side: ClassVar[bool] = False  # it vectorises over matrices
 
     @abstractmethod
     def solve(self, plan: Plan, shared: Shared, items: Item, wanted: Array) -> Outcome:

@@ -9,7 +9,7 @@ import jax
 from jaxrot import tuning
 from jaxrot.backends.batch import Batch, Destination, Job
 from jaxrot.runtime.memory import TRIFLE, affordable, require
-from jaxrot.search.plan import Plan
+from jaxrot.search.plan import Plan, outcome_shapes
 from jaxrot.solvers import LBFGS
 from jaxrot.staging.footprint import gradient_bytes, size_in_bytes
 
@@ -49,12 +49,10 @@ def _tally_bytes(plan: Plan, starts: int) -> int:
     return (8 * starts + 3 * points * loadings.shape[1] ** 2) * loadings.dtype.itemsize
 
 
+@lru_cache(maxsize=64)
 def outcome_bytes(plan: Plan, shape: tuple[int, ...]) -> int:
     """The size of the result for loadings of this shape."""
-    *batch, rows, columns = shape
-    numbers = rows * columns + 2 * columns**2 + plan.optima * (columns**2 + 2)
-    numbers += 4 * plan.history_length + 4
-    return math.prod(batch) * numbers * plan.loadings.dtype.itemsize
+    return size_in_bytes(jax.tree.leaves(outcome_shapes(plan, shape)))
 
 
 def passing_bytes(plan: Plan, batch: Batch) -> int:

@@ -11,8 +11,7 @@ from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 from jax.flatten_util import ravel_pytree
 
-from jaxrot.backends import Backend
-from jaxrot.backends.mapping import for_each, stack_solver
+from jaxrot.backends.mapping import Strategy, for_each, stack_solver
 from jaxrot.runtime.settings import own_settings
 from jaxrot.search.finish import solve
 from jaxrot.search.implicit import Rebuild, implicit_tangent
@@ -27,10 +26,10 @@ _AT_ONCE = 2**16  # loadings, over the directions that are followed together
 
 @lru_cache(maxsize=64)
 def differentiable(
-    plan: Plan, backend: Backend, limited: bool
+    plan: Plan, strategy: Strategy, limited: bool
 ) -> Callable[[Shared, Item], Outcome]:
     """If `limited`, a run that was cut short is differentiated along its steps."""
-    solve_all = jax.custom_jvp(lambda shared, items: stack_solver(plan, backend)(shared, items))
+    solve_all = jax.custom_jvp(lambda shared, items: stack_solver(plan, strategy)(shared, items))
 
     @partial(solve_all.defjvp, symbolic_zeros=True)
     @own_settings()
@@ -60,7 +59,7 @@ def differentiable(
             return SymbolicZero(jax.typeof(leaf).to_tangent_aval()) if tangent is None else tangent
 
         given = inputs[1], items, outcome
-        tangent = for_each(plan, backend, one, (inputs[0], shared), given, outcome.status.ndim)
+        tangent = for_each(plan, one, (inputs[0], shared), given, outcome.status.ndim)
         return outcome, jax.tree.map(complete, outcome, tangent)
 
     return jax.jit(solve_all)

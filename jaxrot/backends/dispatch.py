@@ -11,14 +11,16 @@ from jax.experimental.multihost_utils import process_allgather
 
 from jaxrot.backends import Backend, placement
 from jaxrot.backends.batch import Batch, Destination, Job
+from jaxrot.backends.continuation import Solve
 from jaxrot.backends.cpu import direct
 from jaxrot.backends.execution import Execution
-from jaxrot.backends.traced import run_traced
+from jaxrot.dialect import in_jax, in_numpy
 from jaxrot.runtime.progress import progress_bar
-from jaxrot.search.plan import Outcome
+from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
+from jaxrot.status import Status
 from jaxrot.trees import merged, on_host, take, unmerged
 
-Remedy = Callable[[Callable[[Job], Outcome], Job, Outcome], Outcome]
+Remedy = Callable[[Solve, Plan, Shared, Item, Outcome, Any], Outcome]  # as `continuation.follow`
 _RERUN_NUMBERS = 2**22  # loadings at a time
 
 
@@ -35,7 +37,7 @@ def run(job: Job, execution: Execution) -> Outcome:
 
 def _uncompiled(job: Job, execution: Execution, destination: Destination) -> Outcome | None:
     if not len(job.batch):
-        return _empty(job.on_host())
+        return _blank(job.plan, job.batch.items.matrix.shape)
     devices = execution.devices or placement.homes(job.batch.items.matrix)
     if execution.backend or len(devices) > 1 or execution.devices and devices[0].platform != "cpu":
         return None
@@ -51,28 +53,36 @@ def _compiled(job: Job, execution: Execution, destination: Destination) -> Outco
     return backend.run(job, devices, destination)
 
 
-def afresh(solve: Callable[[Job], Outcome], job: Job, failed: Outcome) -> Outcome:
-    return solve(job)
+def solve(execution: Execution, plan: Plan, shared: Shared, items: Item, wanted: Any) -> Outcome:
+    """As `Backend.solve`, but for NumPy arrays."""
+    job = Job(plan, shared, Batch(items, wanted.shape, plan.loadings.dtype))
+    with in_jax():
+        if wanted.all():
+            return run(job, execution)
+        return rerun(job, execution, _blank(plan, items.matrix.shape), wanted)
+
+
+def afresh(solve: Solve, plan: Plan, shared: Shared, items: Item, _: Any, wanted: Any) -> Outcome:
+    return solve(plan, shared, items, wanted)
 
 
 def rerun(
     job: Job, execution: Execution, outcome: Outcome, chosen: np.ndarray, remedy: Remedy = afresh
 ) -> Outcome:
-    """Solve the `chosen` matrices of a batch again, and replace their part of its outcome.
-
-    The remedy gets a way to run jobs, a flat job of some of them, and how those ended before.
-    """
+    """Solve the `chosen` matrices of a batch again, and replace their part of its outcome."""
     places, batch = np.flatnonzero(chosen), job.batch.on_host()
     devices = execution.devices and placement.local(execution.devices)
-    solve = partial(run, execution=execution._replace(devices=devices, folder=None))
+    nearby = partial(solve, execution._replace(devices=devices, folder=None))
     fields = jax.tree.map(
         lambda leaf: leaf if isinstance(leaf, np.ndarray) else np.array(on_host(leaf)), outcome
     )
     flat = merged(fields, batch.shape)  # views
     stride = max(_RERUN_NUMBERS // math.prod(batch.items.matrix.shape[-2:]), 1)
-    for some in np.split(places, range(stride, len(places), stride)):
-        part = job._replace(batch=Batch(batch.at(some), some.shape, batch.dtype))
-        again = remedy(solve, part, take(flat, some))
+    for begin in range(0, len(places), stride):
+        some = places[begin : begin + stride]
+        given = job.plan, job.shared, batch.at(some), take(flat, some)
+        with in_numpy():
+            again = remedy(nearby, *given, np.full(len(some), True))
         for whole, new in zip(jax.tree.leaves(flat), jax.tree.leaves(again), strict=True):
             with np.errstate(over="ignore"):  # a value that only double precision can hold
                 whole[some] = new
@@ -85,9 +95,9 @@ def rerun(
     return jax.tree.map(like, outcome, fields)
 
 
-def _empty(job: Job) -> Outcome:
-    shapes = jax.eval_shape(lambda: run_traced(job, Execution(), limited=False))
-    return jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+def _blank(plan: Plan, shape: tuple[int, ...]) -> Outcome:
+    blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), outcome_shapes(plan, shape))
+    return blank._replace(status=blank.status + Status.INVALID_INPUT.value)
 
 
 def _on_machines(

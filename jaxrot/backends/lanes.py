@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -30,8 +30,6 @@ class Lanes(Backend):
     """It makes `width` starts a round; the result is that of starts made in turn."""
 
     width: int = 1
-
-    side_by_side: ClassVar[bool] = True
 
     @property
     def climbs(self) -> int:

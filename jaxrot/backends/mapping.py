@@ -2,58 +2,66 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrot.backends import Backend
+from jaxrot.backends import Backend, Loops
+from jaxrot.backends.cpu import embedded
+from jaxrot.backends.remedies import Leeway, thoroughly
+from jaxrot.runtime.lowering import Target, for_target
 from jaxrot.runtime.settings import own_settings
 from jaxrot.runtime.shards import on_each_shard
-from jaxrot.search.plan import Item, Outcome, Plan, Shared
-from jaxrot.staging.inspection import LAPACK
-from jaxrot.status import Status
-from jaxrot.trees import choose
+from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
+from jaxrot.staging.inspection import LAPACK, calls_back
 
 
-def for_each(
-    plan: Plan, backend: Backend, one: Callable[[Any, Any], Any], common: Any, stack: Any, axes: int
-) -> Any:
+class Strategy(NamedTuple):
+    """How a traced batch is solved: the part of that which is known when it is traced."""
+
+    backend: Backend | None  # None to choose by what the caller's program is lowered for
+    lanes: Backend
+    leeway: Leeway
+    starts: int  # the fewest
+    n_jobs: int
+
+    def solve(self, plan: Plan, target: Target, shared: Shared, items: Item) -> Outcome:
+        with own_settings():
+            if self.backend is None and target is Target.HERE:
+                return embedded.solve(self.leeway, self.starts, self.n_jobs, plan, shared, items)
+            backend = self.backend or (self.lanes if target is Target.ACCELERATOR else Loops())
+            return thoroughly(backend.solve, self.leeway, plan, shared, items)
+
+
+def for_each(plan: Plan, one: Callable[[Any, Any], Any], common: Any, stack: Any, axes: int) -> Any:
     """`one(common, item)` over the leading axes, for work on a problem that is not a search."""
 
     def each(common: Any, flat: Any) -> Any:
+        side_by_side = jax.vmap(partial(one, common))
+        if plan.weighting != "cureton-mulaik" and LAPACK.isdisjoint(plan.criterion.primitives):
+            return side_by_side(flat)
         # On a CPU, only one batch of LAPACK calls at a time is safe: see `prepare_all`.
-        more_lapack = plan.weighting == "cureton-mulaik" or LAPACK & plan.criterion.primitives
-        if more_lapack and not backend.side_by_side:
-            return lax.map(partial(one, common), flat)
-        return jax.vmap(partial(one, common))(flat)
+        in_turn = partial(lax.map, partial(one, common))
+        return lax.platform_dependent(flat, cpu=in_turn, default=side_by_side)
 
     return on_each_shard(each, common, stack, axes)
 
 
-def _solve_thoroughly(plan: Plan, backend: Backend, shared: Shared, items: Item) -> Outcome:
-    """With the fallback compiled in, for callers who cannot look at the outcome first."""
-    outcome = backend.solve(plan, shared, items, jnp.full(len(items.matrix), True))
-    if plan.fallback is None:
-        return outcome
-    stalled = outcome.status == Status.STALLED
-
-    def retry() -> Outcome:
-        again = backend.solve(plan.thorough, shared, items, stalled)
-        return jax.vmap(choose)(stalled, again, outcome)
-
-    return lax.cond(stalled.any(), retry, lambda: outcome)
-
-
 @lru_cache(maxsize=64)
-def stack_solver(plan: Plan, backend: Backend) -> Callable[[Shared, Item], Outcome]:
+def stack_solver(plan: Plan, strategy: Strategy) -> Callable[[Shared, Item], Outcome]:
     """For any leading axes. `vmap` adds one, so that no matrix waits for the others' loops."""
+
+    def solve_flat(shared: Shared, items: Item) -> Outcome:
+        if calls_back(plan.criterion):  # JAX must know of that before it lowers anything
+            return strategy.solve(plan, Target.CPU, shared, items)
+        results = outcome_shapes(plan, items.matrix.shape)
+        return for_target(partial(strategy.solve, plan), results, shared, items)
 
     @own_settings()
     def solve_stack(shared: Shared, items: Item) -> Outcome:
-        local = partial(_solve_thoroughly, plan, backend)
-        return on_each_shard(local, shared, items, items.matrix.ndim - 2)
+        return on_each_shard(solve_flat, shared, items, items.matrix.ndim - 2)
 
     solver = jax.custom_batching.custom_vmap(solve_stack)
 

@@ -11,7 +11,7 @@ from jaxrot.backends.batch import Batch, Job
 from jaxrot.backends.effort import start_microseconds
 from jaxrot.runtime.threads import budget
 from jaxrot.search.plan import Outcome
-from jaxrot.staging.inspection import is_callback
+from jaxrot.staging.inspection import calls_back
 from jaxrot.tuning import WORTH_AN_ACCELERATOR
 
 
@@ -94,7 +94,6 @@ def choose_devices(job: Job) -> tuple[Any, ...]:
     if device == host():
         return (device,)
     work = len(batch) * shared.limits.fewest_starts * start_microseconds(plan)
-    calls_back = any(map(is_callback, plan.criterion.primitives))
-    if calls_back or work < WORTH_AN_ACCELERATOR * budget():
+    if calls_back(plan.criterion) or work < WORTH_AN_ACCELERATOR * budget():
         return (host(),)
     return (device,)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxrot.backends import demand
 from jaxrot.backends.batch import Batch, Job
+from jaxrot.backends.remedies import Leeway
 from jaxrot.labels import Labels
 from jaxrot.precision import precision
 from jaxrot.rotation import arguments, per_matrix, promax
@@ -32,6 +33,11 @@ class Request:
     criterion: Any
     options: RotateOptions
     pilot: Any = None
+
+    @property
+    def leeway(self) -> Leeway:
+        limited = self.options["max_steps"] is not None or self.options["history"]
+        return Leeway(solver=self.options["solver"] is None, steps=not limited)
 
     def piloted(self, batch: Batch) -> Batch:
         pilot = None if self.pilot is None else self.pilot.astype(batch.dtype, copy=False)

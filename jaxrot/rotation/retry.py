@@ -6,15 +6,13 @@ from functools import cache, partial
 import jax
 import numpy as np
 
-from jaxrot.backends import dispatch
+from jaxrot.backends import continuation, dispatch, remedies
 from jaxrot.backends.batch import Job
 from jaxrot.backends.execution import Execution
-from jaxrot.rotation import continuation
 from jaxrot.rotation.job import Request, build_job
 from jaxrot.rotation.policy import Care
 from jaxrot.search.plan import Outcome
 from jaxrot.staging.rounding_off import can_round_off
-from jaxrot.status import Status
 from jaxrot.trees import on_host
 
 
@@ -26,7 +24,7 @@ def retry(outcome: Outcome, job: Job, request: Request, execution: Execution) ->
     if not on_host(outcome.status).any():
         return outcome
     in_double = cache(partial(_in_double, request, job.batch.dtype))
-    unlimited = request.options["max_steps"] is None and not request.options["history"]
+    unlimited = request.leeway.steps
     cares = [Care.USUAL] * job.plan.wary + [Care.UNSCREENED] * job.plan.screened + [Care.THOROUGH]
     for care in cares:
         if not (failed := _failed(outcome, unlimited and not job.plan.examined)).any():
@@ -46,8 +44,7 @@ def retry(outcome: Outcome, job: Job, request: Request, execution: Execution) ->
 
 
 def _failed(outcome: Outcome, or_slow: bool) -> np.ndarray:
-    status = on_host(outcome.status)
-    return (status == Status.STALLED.value) | or_slow & (status == Status.MAX_STEPS.value)
+    return remedies.failed(on_host(outcome.status), or_slow)
 
 
 def _in_double(request: Request, dtype: np.dtype, care: Care) -> Job | None:

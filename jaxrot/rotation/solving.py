@@ -40,7 +40,7 @@ def _at_once(request: Request, job: Job) -> Outcome:
     execution = arguments.execution(request.options)
     with own_settings(eager=True), _piloted(request, job) as (request, job):
         outcome = dispatch.run(job, execution)
-        if request.options["solver"] is None:
+        if request.leeway.solver:
             outcome = retry(outcome, job, request, execution)
         return outcome if execution.folder else arrays.narrowed(outcome, request.matrix.dtype)
 
@@ -51,7 +51,7 @@ def _in_trace(request: Request, dtype: np.dtype) -> tuple[Outcome, Method]:
     job, method = build_job(request, dtype, Care.UNSCREENED)
     with _piloted(request, job) as (_, job):
         limited = request.options["max_steps"] is not None
-        outcome = run_traced(job, arguments.execution(request.options), limited)
+        outcome = run_traced(job, arguments.execution(request.options), request.leeway, limited)
     return arrays.narrowed(outcome, request.matrix.dtype), method
 
 

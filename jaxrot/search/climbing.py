@@ -10,7 +10,7 @@ from jaxrot.geometry import Point
 from jaxrot.search.plan import Plan, Shared
 from jaxrot.search.problem import Problem, objective
 from jaxrot.search.tally import Tally, record
-from jaxrot.solvers.ascent import Ascent
+from jaxrot.solvers.ascent import Ascent, Course
 from jaxrot.solvers.diagnostics import Run
 from jaxrot.solvers.loop import Climb
 from jaxrot.solvers.stopping import Stopping
@@ -69,8 +69,28 @@ def climb(
     return Run(start, value, xp.abs(value), status, zero, zero + 1, None)
 
 
+def go_on(
+    plan: Plan,
+    shared: Shared,
+    problem: Problem,
+    index: Array,
+    course: Course,
+    fuel: Array,
+    best: Run,
+) -> tuple[Course, Run]:
+    """As `climb`, from where that paused. A course without evaluations has not begun."""
+    way, start = ascent(plan, shared, problem, best), start_point(plan, shared, problem, index)
+    course = choose(course.state.log.evaluations == 0, way.begin(start), course)
+    course = way.proceed(course, start, fuel)
+    return course, way.end(course)
+
+
+def blank_course(plan: Plan, shared: Shared, problem: Problem) -> Course:
+    return ascent(plan, shared, problem).begin(problem.start)
+
+
 def blank_tally(plan: Plan, shared: Shared, problem: Problem) -> Tally:
-    run, count = ascent(plan, shared, problem).begin(problem.start).state.run, xp.int32(0)
+    run, count = blank_course(plan, shared, problem).state.run, xp.int32(0)
     places = len(shared.starts)
     return Tally(
         best=run,

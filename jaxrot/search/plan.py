@@ -145,3 +145,22 @@ class Outcome(NamedTuple):
 
     def with_answer(self, answer: Answer) -> "Outcome":
         return self._replace(**answer._asdict())
+
+
+def outcome_shapes(plan: Plan, shape: tuple[int, ...]) -> Outcome:
+    """The fields' shapes and types, for loadings of this shape."""
+    *batch, _, columns = shape
+    dtype, real = plan.loadings.dtype, np.finfo(plan.loadings.dtype).dtype
+
+    def field(dtype: Any, *own: int) -> Any:
+        return jax.ShapeDtypeStruct((*batch, *own), dtype)
+
+    square, count, kept = field(dtype, columns, columns), field(np.int32), plan.optima
+    found = Optima(field(dtype, kept, columns, columns), field(real, kept), field(np.int32, kept))
+    steps = field(real, plan.history_length)
+    return Outcome(
+        *(field(dtype, *shape[-2:]), square, square, field(real)),
+        *(count, count, count, count, count, count),
+        found=found if kept else None,
+        history=History(steps, steps, steps, steps) if plan.history_length else None,
+    )

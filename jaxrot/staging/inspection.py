@@ -33,6 +33,12 @@ def is_callback(primitive: str) -> bool:
     return "callback" in primitive
 
 
+def calls_back(program: Program) -> bool:
+    """To Python: to compute, or to print."""
+    effects = any(each.equation.effects for each in program.instructions)
+    return effects or any(map(is_callback, program.primitives))
+
+
 def uses_phi(program: Program) -> bool:
     return any(_PHI in instruction.inputs for instruction in program.instructions)
 

@@ -18,7 +18,7 @@ from jaxrot.search.finish import solve
 from jaxrot.search.plan import Outcome, Plan
 from jaxrot.search.problem import prepare
 from jaxrot.solvers.diagnostics import RUNNING
-from jaxrot.staging.inspection import is_callback
+from jaxrot.staging.inspection import calls_back
 from jaxrot.trees import Tree, take
 
 _REMEMBERED = 256
@@ -69,7 +69,7 @@ def speaks_numpy(plan: Plan) -> bool:
     """A user's own solver or geometry, and optax, are written in JAX."""
     homes = (type(each).__module__ for each in (plan.solver, plan.geometry))
     ours = all(home.startswith("jaxrot.") and "transformation" not in home for home in homes)
-    return ours and not any(map(is_callback, plan.criterion.primitives))
+    return ours and not calls_back(plan.criterion)
 
 
 def _count_use(job: Job, uses: int = 1) -> int:

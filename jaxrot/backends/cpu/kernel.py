@@ -20,8 +20,10 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxrot import tuning
 from jaxrot.geometry import Algebra
 from jaxrot.runtime.compiler import compile_here
+from jaxrot.runtime.settings import own_settings
 from jaxrot.search.plan import Plan
 from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS
+from jaxrot.trees import choose, zeros
 
 Fuse = Callable[..., Any]  # fuse(part, *arguments) is part(*arguments)
 
@@ -55,49 +57,59 @@ def _compile(
     return _compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
 
 
+def inline(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Any:
+    """`function(plan, *arguments)` as one kernel of a caller's program; None if it cannot be."""
+
+    @jax.jit  # traced once for its two uses
+    def whole(*values: Any) -> Any:
+        return _as_kernel(partial(function, plan.using(_ALGEBRA)), values)
+
+    if not _suits_kernel(plan):
+        return None
+    try:  # Without our options a library may claim some operation, and fail the caller's program.
+        with own_settings(eager=True):
+            compile_here(whole, arguments, {"xla_backend_optimization_level": 0})
+    except jax.errors.JaxRuntimeError:
+        return None
+    return whole(*arguments)
+
+
+def _suits_kernel(plan: Plan) -> bool:
+    return tuning.single_kernel_pays(plan.loadings) and plan.criterion.primitives <= _FUSABLE
+
+
 def _compile_for_cpu(
     function: Callable[..., Any], plan: Plan, *arguments: Any
 ) -> Callable[..., Any]:
     """Compile `function(plan, fuse, *arguments)`, which calls its hot part through `fuse`."""
-    pays = tuning.single_kernel_pays(plan.loadings)
-    if pays and _FUSABLE.issuperset(plan.criterion.primitives):
+    if _suits_kernel(plan):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, plan.using(_ALGEBRA), arguments)
     return compile_here(partial(function, plan, lambda part, *rest: part(*rest)), arguments)
 
 
 def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:
-    def whole(*values: Any) -> Any:
-        receipts = []
-
-        def fuse(part: Callable[..., Any], *inputs: Any) -> Any:
-            results, receipt = _as_kernel(part, inputs)
-            receipts.append(receipt)
-            return results
-
-        return function(plan, fuse, *values), receipts
-
     unrolled = tuning.unrolling_pays(plan.loadings.shape[1], plan.geometry.correlated)
     level = 3 if unrolled and not plan.examined else 2
     options = {**_FUSED_OPTIONS, "xla_backend_optimization_level": level}
-    executable = compile_here(whole, arguments, options)
-    return lambda *values: executable(*values)[0]
+    fused = partial(function, plan, lambda part, *inputs: _as_kernel(part, inputs))
+    return compile_here(fused, arguments, options)
 
 
-def _as_kernel(part: Callable[..., Any], inputs: Any) -> tuple[Any, Array]:
-    """The results, and a receipt that reads every input.
+def _as_kernel(part: Callable[..., Any], inputs: Any) -> Any:
+    """XLA aborts the process on a kernel with a parameter that nothing reads.
 
-    XLA aborts the process on a kernel with a parameter that nothing reads. So empty arrays
-    stay outside, a barrier keeps constants from replacing parameters, and the receipt must
-    leave the compiled program so that it is not optimised away.
+    So empty arrays stay outside, a barrier keeps constants from replacing parameters, and every
+    result seems to depend on every input, whichever results are used.
     """
     leaves, structure = jax.tree.flatten(inputs)
 
-    def kernel(*filled: Array) -> tuple[Any, Array]:
+    def kernel(*filled: Array) -> Any:
         rest = iter(filled)
         whole = [next(rest) if leaf.size else np.empty(leaf.shape, leaf.dtype) for leaf in leaves]
-        receipt = sum((leaf.ravel()[0] != 0).astype(jnp.int32) for leaf in filled)
-        return part(*jax.tree.unflatten(structure, whole)), jnp.asarray(receipt)
+        read = sum((leaf.ravel()[0] != 0).astype(jnp.int32) for leaf in filled)
+        results = part(*jax.tree.unflatten(structure, whole))
+        return choose(jnp.asarray(read) >= 0, results, zeros(results))
 
     results = jax.jit(kernel)(*lax.optimization_barrier([leaf for leaf in leaves if leaf.size]))
     return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")

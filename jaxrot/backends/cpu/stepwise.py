@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
 from jaxrot.backends import effort
 from jaxrot.backends.batch import Job
@@ -23,7 +22,7 @@ from jaxrot.search.problem import Problem, prepare
 from jaxrot.search.tally import Tally, record
 from jaxrot.solvers.ascent import Course
 from jaxrot.solvers.diagnostics import RUNNING, Run
-from jaxrot.trees import choose, take
+from jaxrot.trees import take
 
 
 def run(job: Job, places: Sequence[int], threads: int, collector: Collector) -> None:
@@ -81,21 +80,12 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progr
 
 def _prepare(plan: Plan, fuse: Fuse, shared: Shared, item: Item) -> tuple[Problem, Tally, Course]:
     problem = prepare(plan, shared, take(item, 0))
-    blank = climbing.ascent(plan, shared, problem).begin(problem.start)
+    blank = climbing.blank_course(plan, shared, problem)
     return problem, climbing.blank_tally(plan, shared, problem), blank
 
 
 def _proceed(plan: Plan, fuse: Fuse, *arguments: Any) -> tuple[Course, Run]:
-    def part(
-        shared: Shared, problem: Problem, index: Array, course: Course, fuel: Array, best: Run
-    ) -> tuple[Course, Run]:
-        ascent = climbing.ascent(plan, shared, problem, best)
-        start = climbing.start_point(plan, shared, problem, index)
-        course = choose(course.state.log.evaluations == 0, ascent.begin(start), course)
-        course = ascent.proceed(course, start, fuel)
-        return course, ascent.end(course)
-
-    return fuse(part, *arguments)
+    return fuse(partial(climbing.go_on, plan), *arguments)
 
 
 def _record(plan: Plan, fuse: Fuse, *arguments: Any) -> Tally:
