@@ -23,6 +23,16 @@ sharded = jax.device_put(stack, NamedSharding(mesh, split))
 result = rotate(sharded, "oblimin")
 assert result.loadings.devices() == set(jax.devices())
 assert_close(result.loadings, expected)
+
+# A pause after every few evaluations changes nothing, and shows progress within a matrix.
+from jaxrot.backends import sharded as driver
+from jaxrot.runtime.progress import Progress
+driver._PAUSE_SECONDS, pauses = 1e-5, []
+Progress.add = lambda _, done: pauses.append(done)
+paused = rotate(sharded, "oblimin")
+assert len(pauses) > 10
+assert np.array_equal(paused.loadings, result.loadings)
+assert np.array_equal(paused.evaluations, result.evaluations)
 """
 
 TWO_PROCESSES = """
