@@ -58,7 +58,21 @@ def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> i
 COMPILE_MICROSECONDS = 1_200_000  # for the plainest search
 DIRECT_MICROSECONDS = 400  # for NumPy to run one trip of the solver on a tiny matrix
 DIRECT_SLOWDOWN = 4  # of its arithmetic, against compiled code
+MOST_DIRECT_BYTES = 2**24  # for one climb
 MOST_DIRECT_CALLS = 2  # a job that comes a third time is likely to keep coming
+
+# python benchmarks/huge.py
+
+FEWEST_HUGE_LOADINGS = 200_000  # from here on a matrix is worked through in blocks of rows
+BLOCK_LOADINGS = 24_000  # so that a block and all that is made from it stay in the cache
+FEWEST_BLOCK_ROWS = 500  # or the products lose their speed
+SHARE_MICROSECONDS = 1500  # of the blocks that a thread takes at a time
+
+
+def sample_rows(columns: int) -> int:
+    """Enough that the sample's optima lie in the basins of the matrix's own."""
+    return max(60 * columns, 1500)
+
 
 # python benchmarks/analyses.py
 

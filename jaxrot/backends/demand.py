@@ -31,6 +31,18 @@ def climb_bytes(plan: Plan, starts: int) -> int:
     )
 
 
+def huge_bytes(job: Job) -> int:
+    """The working memory for a matrix that is taken in blocks of rows."""
+    plan, shared, batch = job
+    loadings, whole = plan.loadings, bool(plan.anchor or plan.second_stage)
+    copies = 6 * whole + 2 * bool(plan.weighting) + (batch.items.matrix.dtype != batch.dtype)
+    numbers = copies * loadings.size + 60 * loadings.shape[1] ** 2 + 8 * plan.history_length
+    blocks = passing_bytes(plan, batch) - outcome_bytes(plan, loadings.shape)
+    blocks += size_in_bytes(shared.criterion.arrays)
+    searching = 3 * _solver_bytes(plan) + _tally_bytes(plan, len(shared.starts))
+    return numbers * loadings.dtype.itemsize + blocks + searching
+
+
 def _solver_bytes(plan: Plan) -> int:
     loadings = plan.loadings
     tangent = jax.ShapeDtypeStruct(loadings.shape[1:] * 2, loadings.dtype)

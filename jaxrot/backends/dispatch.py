@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
-from jaxrot.backends import Backend, placement
+from jaxrot.backends import Backend, Loops, huge, placement
 from jaxrot.backends.batch import Batch, Destination, Job
 from jaxrot.backends.continuation import Solve
 from jaxrot.backends.cpu import direct
@@ -47,6 +47,8 @@ def _uncompiled(job: Job, execution: Execution, destination: Destination) -> Out
 def _compiled(job: Job, execution: Execution, destination: Destination) -> Outcome:
     devices = execution.devices or placement.choose_devices(job)
     backend = execution.backend_on(devices[0])
+    if backend == Loops() and devices == (placement.host(),) and huge.suits(job):
+        return huge.run(job.on_host(), destination, partial(run, execution=execution.nearby()))
     spread = len({each.process_index for each in devices}) > 1
     if spread and (execution.folder or not placement.is_resident(job.batch, devices)):
         return _on_machines(backend, job.on_host(), devices, destination)
@@ -71,8 +73,7 @@ def rerun(
 ) -> Outcome:
     """Solve the `chosen` matrices of a batch again, and replace their part of its outcome."""
     places, batch = np.flatnonzero(chosen), job.batch.on_host()
-    devices = execution.devices and placement.local(execution.devices)
-    nearby = partial(solve, execution._replace(devices=devices, folder=None))
+    nearby = partial(solve, execution.nearby())
     fields = jax.tree.map(
         lambda leaf: leaf if isinstance(leaf, np.ndarray) else np.array(on_host(leaf)), outcome
     )

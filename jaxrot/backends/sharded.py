@@ -50,7 +50,7 @@ def run(
 
 def _streamed(solve: Solve, job: Job, size: int, destination: Destination, flying: int) -> Outcome:
     demand.affordable_threads(job, destination, 0, 1)
-    batch, collector = job.batch, Collector(job.batch, destination)
+    batch, collector = job.batch, Collector(job, destination)
 
     def work(begin: int) -> None:
         end = min(begin + size, len(batch))

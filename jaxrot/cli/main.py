@@ -10,13 +10,16 @@ from typing import Any
 from jaxrot.cli.arguments import build_parser
 
 USER_ERROR, INTERRUPTED = 2, 130
+_MOST_CACHED = 200_000_000  # bytes
 
 
 def main() -> None:
     """The entry point. The process is the command's own, so it may configure JAX."""
     from platformdirs import user_cache_dir
 
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("jaxrot"))
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(user_cache_dir("jaxrot"), "compiled")
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MOST_CACHED))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])

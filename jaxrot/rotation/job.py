@@ -18,7 +18,7 @@ from jaxrot.rotation.options import RotateOptions
 from jaxrot.rotation.policy import Care, Policy, choose_policy
 from jaxrot.rotation.result import Method
 from jaxrot.search.plan import Item, Limits, Plan, Shared
-from jaxrot.search.starts import capacity, default_limits
+from jaxrot.search.starts import FEWEST_STARTS, capacity, default_limits
 from jaxrot.trees import is_traced
 
 _LONGEST_HISTORY = 2000  # the default step limit with a history, which reserves room for all
@@ -73,7 +73,7 @@ def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tup
     if closed_form:
         policy = Policy(policy.solver, examined=False)
     counts = (1, 1) if closed_form else default_limits(rows, columns)
-    limits = _limits(options, policy, counts, dtype)
+    limits = _limits(request, policy, counts, dtype, care)
     places = capacity(limits.most_starts)
     optima = 0 if shape or places == 1 else places
     if options["optima"] is not None:
@@ -124,15 +124,20 @@ def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tup
 
 
 def _limits(
-    options: RotateOptions, policy: Policy, counts: tuple[int, int], dtype: np.dtype
+    request: Request, policy: Policy, counts: tuple[int, int], dtype: np.dtype, care: Care
 ) -> Limits:
+    options, sampled = request.options, FEWEST_STARTS
     if options["n_starts"] is not None:
         counts = (arguments.whole_number(options["n_starts"], "n_starts", 1),) * 2
+        sampled = counts[0]
+    # Whoever says how to climb, or from where, means the climb on the matrix itself.
+    own_climb = not all(request.leeway) or options["init"] is not None and sampled == 1
+    sampled = 0 if own_climb or care is Care.THOROUGH else sampled
     tol = precision(dtype).tolerance if options["tol"] is None else options["tol"]
     steps = _LONGEST_HISTORY if options["history"] else (policy.fallback or policy.solver).max_steps
     if options["max_steps"] is not None:
         steps = arguments.whole_number(options["max_steps"], "max_steps", 1)
-    return Limits(arguments.tolerance(tol), steps, *counts)
+    return Limits(arguments.tolerance(tol), steps, *counts, sampled)
 
 
 def _has_closed_form(options: RotateOptions, choice: Choice, own: Mapping[str, Any]) -> bool:

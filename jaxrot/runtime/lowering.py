@@ -33,6 +33,16 @@ def for_target(function: Callable[..., Any], results: Any, *arguments: Any) -> A
     return jax.tree.structure(results).unflatten(_late.bind(*leaves, function=flat, kinds=kinds))
 
 
+def _describe(*given: Any, function: Any, kinds: Any) -> list[Any]:
+    """Inside shard_map, the results belong to the arguments' mesh."""
+    mesh = min((each.sharding.mesh for each in given), key=lambda mesh: mesh.empty)
+    whole = partial(jax.sharding.NamedSharding, mesh)
+    return [
+        jax.core.ShapedArray(shape, dtype, sharding=whole(jax.P(*[None] * len(shape))))
+        for shape, dtype in kinds
+    ]
+
+
 def _lower(target: Target, context: Any, *values: Any, function: Any, kinds: Any) -> Any:
     module = context.module_context
     alone = getattr(module.axis_context, "num_devices", None) == 1
@@ -63,7 +73,7 @@ def _batch(values: Any, axes: Any, function: Any, kinds: Any) -> tuple[Any, Any]
 
 _late = Primitive("jaxrot_for_target")
 _late.multiple_results = True
-_late.def_abstract_eval(lambda *_, function, kinds: [jax.core.ShapedArray(*each) for each in kinds])
+_late.def_abstract_eval(_describe)
 mlir.register_lowering(_late, partial(_lower, Target.CPU), platform="cpu")
 mlir.register_lowering(_late, partial(_lower, Target.ACCELERATOR))
 batching.primitive_batchers[_late] = _batch

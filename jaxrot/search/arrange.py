@@ -1,16 +1,34 @@
 """Sort columns by variance and fix their signs, as far as criterion and geometry allow."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from jax import Array
 
 from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Algebra, Geometry, Point
-from jaxrot.geometry.algebra import adjoint
+from jaxrot.geometry.algebra import adjoint, identity_like
 from jaxrot.precision import precision
 from jaxrot.search import signs
 from jaxrot.solvers.objective import Objective
 from jaxrot.trees import choose
+
+
+class Sizes(NamedTuple):
+    """What decides the columns' order and signs. It adds up over sets of rows."""
+
+    keys: Array
+    cubes: tuple[Array, Array, Array]
+
+    @classmethod
+    def of(cls, loadings: Array, structure: Array, places: Array, rows: int) -> "Sizes":
+        """Of two variances that tie, that of the earlier variables comes first."""
+        earliness = 1 + precision(loadings.dtype).tie * (1 - places / rows) ** 2
+        keys = xp.sum((loadings * structure.conj()).real * earliness, axis=1)
+        return cls(keys, signs.cubes(loadings, places))
+
+    def wishes(self) -> tuple[Array, Array]:
+        return self.keys, signs.from_cubes(*self.cubes)
 
 
 class _Arrangement(NamedTuple):
@@ -23,7 +41,7 @@ class _Arrangement(NamedTuple):
 
 def arrange(
     objective: Objective,
-    matrix: Array,
+    sizes: Callable[[Point], Sizes],
     point: Point,
     value: Array,
     margins: tuple[Array, Array | None],
@@ -36,8 +54,8 @@ def arrange(
     and signs to seek are those nearest to its own.
     """
     geometry, algebra = objective.geometry, objective.geometry.algebra
-    columns = len(matrix) // geometry.groups
-    index, identity = xp.arange(columns), xp.eye(len(matrix), dtype=matrix.dtype)
+    columns = len(point.rotation) // geometry.groups
+    index, identity = xp.arange(columns), identity_like(point.rotation)
     last = 2 + columns + columns**2
 
     def candidate(move: Array, keys: Array, turns: Array) -> tuple[Array, Array]:
@@ -78,9 +96,7 @@ def arrange(
         after = choose(allowed, _Arrangement(now.move, moved, keys, turns, slope), now)
         return after._replace(move=xp.where(allowed & (now.move == 0), last, now.move + 1))
 
-    wishes = (
-        _by_size(geometry, matrix, point) if like is None else _by_likeness(geometry, point, like)
-    )
+    wishes = sizes(point).wishes() if like is None else _by_likeness(geometry, point, like)
     start = _Arrangement(xp.int32(0), point, *wishes, None)
     if margins[1] is not None:  # a move of -1 changes nothing, and measures the gradient
         start = start._replace(move=xp.int32(-1), slope=(identity, value))
@@ -89,7 +105,7 @@ def arrange(
 
 def sorted_freely(geometry: Geometry, matrix: Array, point: Point) -> Point:
     """Where no criterion has a say. The order and signs have no derivative."""
-    keys, turns = _by_size(geometry, *ops.stop_gradient((matrix, point)))
+    keys, turns = column_sizes(geometry, *ops.stop_gradient((matrix, point))).wishes()
     return _apply(geometry.algebra, point, _change(geometry, geometry.order(keys), turns))
 
 
@@ -106,15 +122,12 @@ def _apply(algebra: Algebra, point: Point, change: Array) -> Point:
     return Point(algebra.product(point.rotation, change), phi)
 
 
-def _by_size(geometry: Geometry, matrix: Array, point: Point) -> tuple[Array, Array]:
-    """Keys and turns. Of two variances that tie, that of the earlier variables comes first."""
+def column_sizes(geometry: Geometry, matrix: Array, point: Point) -> Sizes:
     loadings = geometry.algebra.product(point.rotation.T, matrix)
     structure = loadings if point.phi is None else geometry.algebra.product(point.phi, loadings)
     loadings, structure = (xp.hstack(xp.split(x, geometry.groups)) for x in (loadings, structure))
-    rows, tie = loadings.shape[1], precision(loadings.dtype).tie
-    earliness = 1 - xp.arange(rows, dtype=loadings.real.dtype) / rows
-    keys = xp.sum((loadings * structure.conj()).real * (1 + tie * earliness**2), axis=1)
-    return keys, signs.turns(loadings)
+    rows = loadings.shape[1]
+    return Sizes.of(loadings, structure, xp.arange(rows, dtype=loadings.real.dtype), rows)
 
 
 def _by_likeness(geometry: Geometry, point: Point, like: Array) -> tuple[Array, Array]:

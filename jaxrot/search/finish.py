@@ -1,5 +1,6 @@
 """From a finished search to the result for one matrix."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import diagonal, identity_like
 from jaxrot.precision import precision
-from jaxrot.search.arrange import arrange
+from jaxrot.search.arrange import arrange, column_sizes
 from jaxrot.search.climbing import ENDLESS, search
 from jaxrot.search.plan import Optima, Outcome, Plan, Shared
 from jaxrot.search.problem import Problem, objective
@@ -79,6 +80,8 @@ def _present_all(
 ) -> tuple[tuple[Point, Array], Optima | None]:
     """Present the best run, then the optima from the highest down, in one compiled loop."""
     best, goal = tally.best, objective(plan, shared, problem)
+    sizes = partial(column_sizes, plan.geometry, problem.matrix)
+    sizes = sizes if problem.rows is None else problem.rows.sizes
     limits = precision(best.value.dtype)
     margins = (
         best.margin(limits.better),
@@ -97,7 +100,7 @@ def _present_all(
         if not plan.sort:
             # A climb from the first start keeps its columns; any other is made to resemble it.
             like = choose(is_best & tally.from_first, point.rotation, problem.start.rotation)
-        return arrange(goal, problem.matrix, point, value, margins, like), true_value
+        return arrange(goal, sizes, point, value, margins, like), true_value
 
     if tally.points is None:
         return present(best.point, best.value, True), None

@@ -79,6 +79,7 @@ class Limits(NamedTuple):
     steps: Any
     fewest_starts: Any
     most_starts: Any
+    sampled_starts: Any = 0  # on a sample of the rows, if the matrix is huge
 
     def packed(self) -> np.ndarray:
         """As one vector, since each argument costs time to pass."""

@@ -1,7 +1,7 @@
 """Turn one matrix into what the criterion judges, and into the first start."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax
 from jax import Array
@@ -9,12 +9,21 @@ from jax import Array
 from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Orthogonal, Point
 from jaxrot.precision import precision
+from jaxrot.search.arrange import Sizes
 from jaxrot.search.criteria import bound
 from jaxrot.search.plan import Item, Plan, Shared
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.solvers.objective import Objective
 from jaxrot.staging.inspection import is_even, is_twice_differentiable, may_underflow, uses_phi
 from jaxrot.trees import choose
+
+
+class Rows(Protocol):
+    """The rows of a matrix too large to be held whole, for which a root of A'A stands."""
+
+    def objective(self, dense: Objective) -> Objective: ...
+
+    def sizes(self, point: Point) -> Sizes: ...
 
 
 class Problem(NamedTuple):
@@ -28,6 +37,7 @@ class Problem(NamedTuple):
     leads: Point | None  # further starts, from a pilot
     parameters: tuple[Array, ...]
     valid: Array
+    rows: Rows | None = None
 
 
 def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
@@ -83,7 +93,8 @@ def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
     criterion = bound(program, shared.criterion, problem.parameters)
     varying_phi = uses_phi(program) and problem.start.phi is not None
     traits = is_even(program), varying_phi, is_twice_differentiable(program)
-    return Objective(criterion, problem.judged, plan.geometry, *traits, may_underflow(program))
+    dense = Objective(criterion, problem.judged, plan.geometry, *traits, may_underflow(program))
+    return dense if problem.rows is None else problem.rows.objective(dense)
 
 
 def _moderate(matrix: Array) -> tuple[Array, Array, Array]:

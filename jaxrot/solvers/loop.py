@@ -80,6 +80,7 @@ class Climb:
     stopping: Stopping
     history_length: int = 0
     bar: Array | float = -xp.inf  # the value to beat
+    nudged: bool = True  # false if the start is beside a maximum already
 
     def begin(self, start: Point) -> State:
         """With a step of zero on trial, so that the first trip evaluates the start."""
@@ -211,7 +212,7 @@ class Climb:
         )
 
     def _next_leg(self, last: Leg, move: Move, proposal: Proposal) -> Leg:
-        nudge = xp.where(move.first, _NUDGE * generic(move.step), 0)
+        nudge = xp.where(move.first & self.nudged, _NUDGE * generic(move.step), 0)
         slack = xp.where(proposal.kick, xp.inf, self.solver.line_search.slack(last, move.gain))
         slack = xp.where(move.first, _NUDGE * move.metric.scale, slack)
         direction = move.geometry.tangent(proposal.step + nudge)

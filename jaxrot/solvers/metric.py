@@ -6,10 +6,9 @@ from jax import Array
 
 from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
-from jaxrot.geometry.algebra import Algebra, diagonal, squared, total
+from jaxrot.geometry.algebra import diagonal, squared, total
 from jaxrot.precision import precision
 from jaxrot.solvers.objective import Evaluation, Objective
-from jaxrot.tuning import MOST_DOUBLE_MODEL
 
 _SETTLED = 0.1  # the model is kept until a step changes the weakest column by this share
 
@@ -77,7 +76,7 @@ def measure(
     largest = xp.max(totals) + limits.tiny
     reach = geometry.reach(xp.sqrt(totals / largest))
     if objective.even:
-        stiffness = _stiffness(geometry.algebra, here, unit, largest)
+        stiffness = objective.stiffness(here, unit, largest)
         curvature, coupling = geometry.curvature(here.point, stiffness)
     else:
         curvature, coupling = scale * reach**2, None  # as if fitting a target
@@ -103,16 +102,3 @@ def measure(
         rounding=4 * limits.epsilon * (own[:, None] + own),
         valid_for=_SETTLED * xp.min(diagonal(reach)),
     )
-
-
-def _stiffness(algebra: Algebra, here: Evaluation, unit: Array, largest: Array) -> Array:
-    """(L*L)'(G/L) over `unit`. It is only a model, so a large one is made in single precision."""
-    dtype = here.loadings.dtype
-    if here.loadings.size > MOST_DOUBLE_MODEL:
-        dtype = xp.dtype(xp.complex64 if xp.iscomplexobj(here.loadings) else xp.float32)
-    length = xp.sqrt(largest)
-    loadings = (here.loadings * (1 / length)).astype(dtype)
-    slopes = (here.slopes * (length / unit)).astype(dtype)
-    squares = squared(loadings)
-    weights = (slopes * loadings.conj()).real / (squares + precision(dtype).tiny)
-    return algebra.cross(squares, weights).astype(unit.dtype)

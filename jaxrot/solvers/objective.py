@@ -8,9 +8,10 @@ from jax import Array
 
 from jaxrot.dialect import xp
 from jaxrot.geometry import Geometry, Point
-from jaxrot.geometry.algebra import total
+from jaxrot.geometry.algebra import Algebra, squared, total
 from jaxrot.precision import precision
 from jaxrot.solvers.derivatives import Differentiable
+from jaxrot.tuning import MOST_DOUBLE_MODEL
 
 
 class Evaluation(NamedTuple):
@@ -60,19 +61,41 @@ class Objective:
         gradient = self.geometry.gradient(point, moment, phi_slopes)
         return Evaluation(point, value, gradient, loadings, slopes, moment, phi_slopes)
 
+    def stiffness(self, here: Evaluation, unit: Array, largest: Array) -> Array:
+        """(L*L)'(G/L) over `unit`, given the largest of the columns' sums of squares."""
+        single = here.loadings.size > MOST_DOUBLE_MODEL  # it is only a model
+        given = here.loadings, here.slopes, unit, xp.sqrt(largest)
+        return stiffness(self.geometry.algebra, *given, single).astype(unit.dtype)
+
+    def extent(self, loadings: Array) -> Array:
+        """The largest magnitude among loadings, or among changes in them."""
+        return xp.max(xp.abs(loadings))
+
     def displacement(self, here: Evaluation, step: Array) -> Array:
         """How far a step moves any loading, relative to the largest, or any factor correlation."""
         change = self.geometry.change(here.point, step)
         moved = self.geometry.algebra.product(change.rotation.T, here.loadings)
-        return _relative(moved, change.phi, here.loadings)
+        return self._relative(moved, change.phi, here.loadings)
 
     def separation(self, here: Evaluation, other: Point) -> Array:
         """The same measure between two points."""
         apart = jax.tree.map(xp.subtract, other, here.point)
-        return _relative(self.loadings(apart), apart.phi, here.loadings)
+        return self._relative(self.loadings(apart), apart.phi, here.loadings)
+
+    def _relative(self, moved: Array, moved_phi: Array | None, loadings: Array) -> Array:
+        distance = self.extent(moved) / (self.extent(loadings) + precision(loadings.dtype).tiny)
+        return distance if moved_phi is None else xp.maximum(distance, xp.max(xp.abs(moved_phi)))
 
 
-def _relative(moved: Array, moved_phi: Array | None, loadings: Array) -> Array:
-    largest = xp.max(xp.abs(loadings)) + precision(loadings.dtype).tiny
-    distance = xp.max(xp.abs(moved)) / largest
-    return distance if moved_phi is None else xp.maximum(distance, xp.max(xp.abs(moved_phi)))
+def stiffness(
+    algebra: Algebra, loadings: Array, slopes: Array, unit: Array, length: Array, single: bool
+) -> Array:
+    """Loadings are divided by `length`, which keeps their squares in range."""
+    dtype = loadings.dtype
+    if single:
+        dtype = xp.dtype(xp.complex64 if xp.iscomplexobj(loadings) else xp.float32)
+    loadings = (loadings * (1 / length)).astype(dtype)
+    slopes = (slopes * (length / unit)).astype(dtype)
+    squares = squared(loadings)
+    weights = (slopes * loadings.conj()).real / (squares + precision(dtype).tiny)
+    return algebra.cross(squares, weights)

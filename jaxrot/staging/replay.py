@@ -5,7 +5,7 @@ does not move transposes through a program, so a criterion called on the transpo
 still run along the short one, at half the speed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import total
 from jaxrot.staging.logarithm import MOST_TERMS, summed_logarithms
 from jaxrot.staging.program import Constants, Instruction, Program, fingerprint
@@ -32,14 +33,26 @@ def replay(
 
     `rewrite` allows quicker forms, whose derivatives rest on rules of their own.
     """
-    slots: dict[int, Array] = dict(enumerate(arguments))
+    slots = loaded(program, constants, *arguments)
+    run(program.instructions, slots, rewrite)
+    return slots[program.result]
+
+
+def loaded(program: Program, constants: Constants, *arguments: Any) -> dict[int, Any]:
+    """The slots before the first instruction."""
+    slots = dict(enumerate(arguments))
     scalars, arrays = iter(range(len(constants.scalars))), iter(constants.arrays)
     for constant in program.constants:
         value = constants.scalars[next(scalars)] if constant.shape is None else next(arrays)
-        slots[constant.slot] = jnp.asarray(value, constant.dtype).T
+        slots[constant.slot] = xp.asarray(value, constant.dtype).T
+    return slots
+
+
+def run(instructions: Iterable[Instruction], slots: dict[int, Array], rewrite: bool = True) -> None:
+    """Fill the slots that the instructions write."""
     logged: dict[int, Array] = {}  # the arguments of logarithms, by their results' slots
     with jax.default_matmul_precision("highest"):
-        for instruction in program.instructions:
+        for instruction in instructions:
             operands = [slots[slot] for slot in instruction.inputs]
             if rewrite and instruction.name == "log" and _suits_summed_logarithms(operands[0]):
                 logged[instruction.outputs[0]] = operands[0]
@@ -50,7 +63,6 @@ def replay(
             else:
                 results = _reversed(instruction, operands)
             slots.update(zip(instruction.outputs, results, strict=True))
-    return slots[program.result]
 
 
 def with_derivative_rules(program: Program, constants: Constants) -> Program:

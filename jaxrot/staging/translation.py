@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ class _Script:
             name, operands = equation.primitive.name, [read(each) for each in equation.invars]
             if name in _NESTED:
                 outputs = self.inline(equation.params[_NESTED[name]], operands)
+            elif name == "split":
+                outputs = [self._step(each, operands) for each in _parts(**equation.params)]
             else:
                 outputs = [self._step(_operation(equation), operands)]
             places.update(zip(equation.outvars, outputs, strict=True))
@@ -114,20 +117,26 @@ def _iota(dtype: np.dtype, shape: Any, dimension: int, **_: Any) -> Operation:
 
 
 def _pad(operand: Any, padding_config: Any) -> Operation:
-    if any(min(each) < 0 for each in padding_config) or not operand.size:
-        raise UntranslatableError("padding that cuts")
-    places, shape = [], []
+    if not operand.size:
+        raise UntranslatableError("padding of nothing")
+    places, kept, shape = [], [], []
     for length, (before, after, between) in zip(operand.shape, padding_config, strict=True):
-        end = before + (length - 1) * (between + 1) + 1
-        places.append(slice(before, end, between + 1))
-        shape.append(end + after)
+        end = max(before, 0) + (length - 1) * (between + 1) + 1
+        places.append(slice(max(before, 0), end, between + 1))
+        kept.append(slice(max(-before, 0), end + after))  # negative padding cuts
+        shape.append(end + max(after, 0))
 
     def pad(values: Any, filling: Any) -> Any:
         result = np.full(shape, filling)
         result[tuple(places)] = values
-        return result
+        return result[tuple(kept)]
 
     return pad
+
+
+def _parts(sizes: Any, axis: int) -> list[Operation]:
+    bounds = pairwise(accumulate(sizes, initial=0))
+    return [operator.itemgetter((*[slice(None)] * axis, slice(*each))) for each in bounds]
 
 
 def _power(operand: Any, y: int) -> Operation:

@@ -89,6 +89,7 @@ def test_arrays_changed_in_place_do_not_reach_a_fit():
 
     def fit(target, weights, basis, init):
         options = {"normalize": weights, "basis": basis, "init": init, "n_starts": 1}
+        options["backend"] = "loops"
         return pca(DATA, 3, rotation="target", parameters={"target": target}, **options)
 
     changed, n_obs = arrays(), np.array([301.0])

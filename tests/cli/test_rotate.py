@@ -23,12 +23,27 @@ def scratch_folder(tmp_path, monkeypatch):
 
 def test_the_module_runs_and_writes_csv(tmp_path):
     command = [sys.executable, "-m", "jaxrot", "rotate", FILE, "--output", "out.csv"]
-    environment = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache")}
-    done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "0.886  0.246" in done.stdout
     assert "8 rows" in done.stderr
     assert_close(pd.read_csv("out.csv", index_col=0).loc["height"], HARMAN8_VARIMAX, 1e-4)
-    assert any((tmp_path / "cache").iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the cache where Linux has it")
+def test_the_cache_is_bounded_and_may_be_corrupt_or_off(tmp_path):
+    def entries(**settings):
+        command = [sys.executable, "-m", "jaxrot", "rotate", FILE, "--backend", "loops", "-q"]
+        environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path), **settings}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+        done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
+        assert "0.886  0.246" in done.stdout and not done.stderr
+        return list(tmp_path.glob("jaxrot/compiled/*-cache"))
+
+    assert not entries(JAX_ENABLE_COMPILATION_CACHE="false")
+    (entry,) = entries()
+    assert list(entry.parent.glob("*-atime"))  # which JAX keeps only in order to evict
+    entry.write_bytes(b"rubbish")
+    entries()
 
 
 def test_help_does_not_import_jax():

@@ -77,7 +77,7 @@ FORKED = """
 import multiprocessing, warnings, pytest, jaxrot
 warnings.simplefilter("ignore")
 stack = jaxrot.simulate_loadings(2, 6, 2)
-jaxrot.rotate(stack)
+jaxrot.rotate(stack, backend="loops")
 with multiprocessing.get_context("fork").Pool(1) as pool:
     for function in (jaxrot.rotate, jaxrot.check_criterion):
         argument = stack if function is jaxrot.rotate else "varimax"

@@ -3,13 +3,12 @@
 from collections import OrderedDict
 from contextlib import suppress
 from threading import Lock
-from typing import Any
 
 import jax
 import numpy as np
 
 from jaxrot import tuning
-from jaxrot.backends import effort
+from jaxrot.backends import demand, effort
 from jaxrot.backends.batch import Destination, Job
 from jaxrot.backends.collector import Collector
 from jaxrot.dialect import in_numpy
@@ -34,6 +33,8 @@ def attempt(job: Job, destination: Destination) -> Outcome | None:
     plan, shared, batch = job
     if _count_use(job) > tuning.MOST_DIRECT_CALLS or not speaks_numpy(plan):
         return None
+    if demand.climb_bytes(plan, len(shared.starts)) > tuning.MOST_DIRECT_BYTES:
+        return None
     fuel = effort.compile_microseconds(plan) / effort.direct_microseconds(plan)
     if len(batch) * effort.search_evaluations(job) > fuel:
         return None
@@ -47,8 +48,8 @@ def attempt(job: Job, destination: Destination) -> Outcome | None:
                 break
             fuel -= outcomes[-1].evaluations
         else:
-            collector = Collector(batch, destination)
-            collector.store(0, len(batch), jax.tree.map(stacked, *outcomes))
+            collector = Collector(job, destination)
+            collector.store(0, len(batch), jax.tree.map(lambda *each: np.stack(each), *outcomes))
             return collector.outcome
     _count_use(job, tuning.MOST_DIRECT_CALLS)
     return None
@@ -58,11 +59,6 @@ def as_jit_would(tree: Tree) -> Tree:
     """Without doubles, if the caller's mode has none."""
     narrowed = jax.dtypes.canonicalize_dtype
     return jax.tree.map(lambda leaf: leaf.astype(narrowed(leaf.dtype), copy=False), tree)
-
-
-def stacked(*leaves: Any) -> np.ndarray:
-    """Counts get the type that compiled code gives them."""
-    return np.stack(leaves, dtype=np.int32 if leaves[0].dtype.kind == "i" else None)
 
 
 def speaks_numpy(plan: Plan) -> bool:

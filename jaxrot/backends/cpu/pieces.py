@@ -33,7 +33,7 @@ def run(job: Job, destination: Destination) -> Outcome:
     alone, cost = has_batched_lapack(plan.criterion), effort.start_microseconds(plan)
     each = demand.climb_bytes(plan, len(shared.starts)) + demand.passing_bytes(plan, batch)
     threads = demand.affordable_threads(job, destination, each, 1 if alone else budget())
-    collector = Collector(batch, destination)
+    collector = Collector(job, destination)
     too_few = len(batch) < threads and len(shared.starts) > 1 and cost > tuning.WORTH_A_THREAD
     too_long = cost * shared.limits.fewest_starts > effort.PAUSE_MICROSECONDS / 2
     with _lapack_turn if alone else nullcontext():

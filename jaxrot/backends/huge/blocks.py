@@ -1,0 +1,123 @@
+"""Arrays with an axis of rows, cut into blocks that fit the cache, and passes over them."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache
+from threading import Lock
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from jaxrot import tuning
+from jaxrot.dialect import in_jax
+from jaxrot.runtime.compiler import compile_here, processor
+from jaxrot.runtime.threads import budget, in_threads
+from jaxrot.trees import take, zeros
+
+_ALIGNMENT = 64  # bytes; XLA copies an array that lies otherwise
+_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
+_one_at_a_time = Lock()
+
+
+class Block(NamedTuple):
+    """Its arrays are transposed. The last rows of all are repeated to fill it, and not counted."""
+
+    arrays: Mapping[Any, Array]
+    places: Array  # of its rows in the matrix
+    counted: Array  # ones and zeros
+
+
+class Blocks:
+    """A copy of the arrays, in shares for the threads. No result depends on their number."""
+
+    def __init__(self, arrays: Mapping[Any, tuple[np.ndarray, int]], like: Any) -> None:
+        """Each array comes with the axis of its rows; `like` describes the loadings."""
+        self.rows, columns = like.shape
+        wanted = max(tuning.BLOCK_LOADINGS // columns, tuning.FEWEST_BLOCK_ROWS)
+        work = tuning.evaluation_microseconds(like, 0) / tuning.SHARE_MICROSECONDS
+        shares = 2 ** math.ceil(math.log2(np.clip(min(work, self.rows / wanted), 2, 256)))
+        self._count = math.ceil(self.rows / shares / wanted)
+        self._size = 8 * math.ceil(self.rows / shares / self._count / 8)
+        self._real = np.finfo(like.dtype).dtype
+        self._shares = _each(lambda number: self._share(arrays, number), shares)
+
+    def total(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
+        """The sum over the blocks of `task(static, block, *arguments)`, a JAX function."""
+        parts = self._pass(_summed, task, static, arguments)
+        return jax.tree.map(lambda *each: np.sum(each, axis=0), *parts)
+
+    def stack(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
+        """Its results for each block in turn."""
+        parts = self._pass(_stacked, task, static, arguments)
+        return jax.tree.map(lambda *each: np.concatenate(each), *parts)
+
+    def _pass(self, loop: Any, task: Any, static: Hashable, arguments: Any) -> list[Any]:
+        leaves, structure = jax.tree.flatten((self._shares[0], arguments))
+        kinds = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        with _one_at_a_time:
+            key = loop, task, static, self.rows, self._size, self._real
+            kernel = _compile(key, structure, kinds, jax.enable_x64.value)
+
+        def work(number: int) -> Any:
+            return jax.tree.map(np.asarray, kernel(self._shares[number], arguments))
+
+        return _each(work, len(self._shares))
+
+    def _share(self, arrays: Mapping[Any, tuple[np.ndarray, int]], number: int) -> Any:
+        firsts = (number * self._count + np.arange(self._count, dtype=np.int32)) * self._size
+        cut = {name: self._cut(*each, firsts) for name, each in arrays.items()}
+        return jax.device_put((cut, firsts), processor(), may_alias=True)
+
+    def _cut(self, array: np.ndarray, axis: int, firsts: np.ndarray) -> np.ndarray:
+        shape = (*array.shape[:axis], self._size, *array.shape[axis + 1 :])[::-1]
+        blocks = _aligned((len(firsts), *shape), jax.dtypes.canonicalize_dtype(array.dtype))
+        for block, first in zip(blocks, firsts, strict=True):
+            rows: Any = slice(first, first + self._size)
+            if rows.stop > self.rows:
+                rows = np.minimum(np.arange(first, rows.stop), self.rows - 1)
+            block[...] = array[(*[slice(None)] * axis, rows)].T
+        return blocks
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.empty(size + _ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
+
+
+def _each(work: Callable[[int], Any], count: int) -> list[Any]:
+    results: list[Any] = []
+    in_threads(work, range(count), budget(), lambda result: results.append(result) is None)  # type: ignore[func-returns-value]
+    return results
+
+
+@lru_cache(maxsize=64)
+def _compile(key: Any, structure: Any, kinds: Any, x64: bool) -> Callable[..., Any]:
+    loop, task, static, rows, size, real = key
+
+    def share(given: Any, arguments: Any) -> Any:
+        def one(block: Any) -> Any:
+            places = block[1] + lax.iota(np.int32, size)
+            counted = (places < rows).astype(real)
+            return task(static, Block(block[0], places.astype(real), counted), *arguments)
+
+        return loop(one, given)
+
+    examples = structure.unflatten([jax.ShapeDtypeStruct(*each) for each in kinds])
+    with in_jax():
+        return compile_here(share, examples, _OPTIONS)
+
+
+def _summed(one: Callable[[Any], Any], blocks: Any) -> Any:
+    one = jax.jit(one)  # traced once for its two uses
+    blank = zeros(one.eval_shape(take(blocks, 0)))
+    return lax.scan(lambda sums, x: (jax.tree.map(lax.add, sums, one(x)), None), blank, blocks)[0]
+
+
+_stacked = lax.map

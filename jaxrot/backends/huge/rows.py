@@ -1,0 +1,173 @@
+"""A huge matrix as the solver sees it: a root of A'A, and a criterion that visits the true rows.
+
+With A = Q C, the loadings A R are Q times those of the small matrix C. So the criterion is a
+function of the small loadings, and whatever is quadratic in the rows needs only them.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrot.backends.huge import passes
+from jaxrot.backends.huge.blocks import Blocks
+from jaxrot.geometry import Point
+from jaxrot.geometry.algebra import adjoint
+from jaxrot.precision import precision
+from jaxrot.search.arrange import Sizes
+from jaxrot.solvers.derivatives import Place
+from jaxrot.solvers.objective import Evaluation, Objective
+from jaxrot.staging.hosting import hosted
+from jaxrot.staging.rows import LOADINGS, PHI, RowSums
+
+# After a step this long, the gain and the change in the slopes dwarf single precision's rounding.
+_ROUGH_STEP = 5e-4
+
+
+class Root(NamedTuple):
+    """Transposed, as all matrices of a problem are."""
+
+    matrix: np.ndarray
+    inverse: np.ndarray
+
+    @classmethod
+    def of(cls, gram: np.ndarray) -> "Root":
+        values, vectors = np.linalg.eigh(gram)
+        # Any invertible root gives exact slopes, so rounding may stand in for an empty direction.
+        lengths = np.sqrt(np.maximum(values, precision(gram.dtype).epsilon * values[-1]))
+        return cls(vectors * lengths, adjoint(vectors / lengths))
+
+
+class _Outer(NamedTuple):
+    """The part of the criterion that has no rows, at given sums."""
+
+    value: Any
+    carried: Any
+    weights: Any  # the value's slopes with respect to the sums
+    slopes: Place
+
+
+class Rows:
+    """For one climb at a time, since each evaluation starts from what the last one found."""
+
+    def __init__(
+        self,
+        split: RowSums,
+        blocks: Blocks,
+        root: Root,
+        fixed: Mapping[int, Any],
+        may_be_rough: bool,
+        passed: Callable[[], None],
+    ) -> None:
+        self._split, self._blocks, self._root, self._fixed = split, blocks, root, fixed
+        self._may_be_rough, self._passed = may_be_rough, passed
+        self._sums, self._pulls = split.blanks(split.sums), split.blanks(split.carried)
+        self._turn = np.full_like(root.matrix, np.nan)
+        self._stiffness: Any = None
+        self._given: tuple[Any, ...]
+
+    def objective(self, dense: Objective) -> Objective:
+        return _OverRows(**vars(dense) | {"criterion": self, "twice_differentiable": False})
+
+    def sizes(self, point: Point) -> Sizes:
+        return self._blocks.total(passes.sizes, self._blocks.rows, point.rotation.T, point.phi)
+
+    def extent(self, loadings: Any) -> Any:
+        return self._blocks.stack(passes.extent, None, loadings @ self._root.inverse).max()
+
+    def __call__(self, loadings: Any, phi: Any) -> Any:
+        return self._evaluate((loadings, phi), rough=False)[0]
+
+    def with_slopes(self, place: Place) -> tuple[Any, Place]:
+        step = np.abs(place[0] @ self._root.inverse - self._turn).max()
+        if self._may_be_rough and not step <= _ROUGH_STEP:
+            value, slopes = self._evaluate(place, rough=True)
+            if np.isfinite(value + slopes[0].sum()):
+                return value, slopes
+        return self._evaluate(place, rough=False)
+
+    def stiffness(self, loadings: Any, phi: Any) -> Any:
+        """The part of the sums over the rows, and the slopes that the quadratic ones add."""
+        if not np.array_equal(loadings @ self._root.inverse, self._turn):
+            self._evaluate((loadings, phi), rough=False)
+        if self._stiffness is None:
+            self._pass(*self._given, rough=True)
+        return self._stiffness, self._quadratic
+
+    def _evaluate(self, place: Place, rough: bool) -> tuple[Any, Place]:
+        """The sums and the slopes come from one pass, if its guess of the outer part was right.
+
+        It is for a criterion that is linear in its sums, or has only one. Others take a pass
+        for each level of sums, and another on the way back.
+        """
+        self._turn, outer = place[0] @ self._root.inverse, self._outer(place)
+        for _ in range(2 * len(self._split.sums) + 1):
+            guess = outer
+            self._given = guess.carried, guess.weights
+            self._sums, of_turn, self._pulls = self._pass(*self._given, rough)
+            outer = self._outer(place)
+            if (factor := _ratio(outer, guess)) is not None:
+                break
+        if factor is not None and factor != 1:
+            of_turn, self._given = factor * of_turn, (outer.carried, outer.weights)
+            self._pulls = [factor * each for each in self._pulls]
+            self._stiffness = None if self._stiffness is None else factor * self._stiffness
+            outer = self._outer(place) if self._pulls else outer
+        self._quadratic, of_phi = outer.slopes
+        return outer.value, (self._quadratic + of_turn @ self._root.inverse.T, of_phi)
+
+    def _pass(self, carried: Any, weights: Any, rough: bool) -> Any:
+        self._passed()
+        given, self._stiffness = (self._split, self._turn, self._fixed, carried, weights), None
+        if not rough:
+            return self._blocks.total(passes.terms, *given)
+        one = np.ones((), self._turn.real.dtype)
+        results, self._stiffness = self._blocks.total(passes.rough_terms, *given, one, one)
+        like = self._sums, self._turn, self._pulls
+        return jax.tree.map(lambda new, old: new.astype(old.dtype), results, like)
+
+    def _outer(self, place: Place) -> _Outer:
+        return hosted(_outer, self._split, self._fixed, place, self._sums, self._pulls)
+
+
+def _outer(split: RowSums, fixed: Any, place: Place, sums: Any, pulls: Any) -> _Outer:
+    def both(place: Place, sums: Any) -> tuple[Any, Any]:
+        loadings, phi = place
+        phi = jnp.eye(len(loadings), dtype=loadings.dtype) if phi is None else phi
+        known = {**fixed, LOADINGS: loadings, PHI: phi, **dict(zip(split.sums, sums, strict=True))}
+        ones = jnp.ones(len(loadings), loadings.real.dtype)
+        value, *carried = split.evaluate(known, [split.program.result, *split.carried], ones)
+        return value, carried
+
+    (value, carried), pull_back = jax.vjp(both, place, sums)
+    slopes, weights = pull_back((jnp.ones_like(value), pulls))
+    return _Outer(value, carried, weights, slopes)
+
+
+def _ratio(outer: _Outer, guess: _Outer) -> Any:
+    """By what to multiply the slopes of a pass that was made on this guess; None if nothing does."""
+    pairs = zip(outer.carried, guess.carried, strict=True)
+    if not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
+        return None
+    new, old = (np.concatenate([[], *map(np.ravel, each.weights)]) for each in (outer, guess))
+    if np.array_equal(new, old, equal_nan=True):
+        return 1
+    factor = (new / old)[np.abs(old).argmax()].real.astype(outer.value.dtype)
+    close = np.abs(new - factor * old) <= 4 * precision(factor.dtype).epsilon * np.abs(new)
+    return factor if close.all() and 1e-3 < abs(factor) < 1e3 else None
+
+
+@dataclass(frozen=True)
+class _OverRows(Objective):
+    criterion: Any
+
+    def extent(self, loadings: Any) -> Any:
+        return self.criterion.extent(loadings)
+
+    def stiffness(self, here: Evaluation, unit: Any, largest: Any) -> Any:
+        of_rows, quadratic = self.criterion.stiffness(here.loadings, here.point.phi)
+        small = here._replace(slopes=quadratic.conj())
+        return (of_rows / unit + super().stiffness(small, unit, largest)).astype(unit.dtype)

@@ -1,0 +1,45 @@
+"""Call a JAX function on NumPy arrays, at the least cost for a first call."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr
+from jax.interpreters.partial_eval import dce_jaxpr
+
+from jaxrot.dialect import in_jax
+from jaxrot.runtime.compiler import compile_here
+from jaxrot.staging.translation import UntranslatableError, translate
+
+
+def hosted(function: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
+    """`function(static, *arguments)`. JAX traces it once, and NumPy runs the trace if it can."""
+    leaves, structure = jax.tree.flatten(arguments)
+    kinds = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
+    run, results = _prepared(function, static, structure, kinds, jax.enable_x64.value)
+    return results.unflatten(run(*leaves))
+
+
+@lru_cache(maxsize=256)
+def _prepared(
+    function: Callable[..., Any], static: Hashable, structure: Any, kinds: Any, x64: bool
+) -> tuple[Callable[..., Any], Any]:
+    def flat(*leaves: Any) -> Any:
+        return function(static, *structure.unflatten(leaves))
+
+    examples = [jax.ShapeDtypeStruct(*each) for each in kinds]
+    with in_jax():
+        closed, results = jax.make_jaxpr(flat, return_shape=True)(*examples)
+        needed = dce_jaxpr(closed.jaxpr, [True] * len(closed.out_avals), instantiate=True)[0]
+        try:
+            run = translate(ClosedJaxpr(needed, closed.consts))
+        except UntranslatableError:
+            quickly = {"xla_backend_optimization_level": 0}
+            run = partial(_fetched, compile_here(flat, examples, quickly))
+    return run, jax.tree.structure(results)
+
+
+def _fetched(compiled: Callable[..., Any], *leaves: Any) -> list[Any]:
+    return [np.asarray(each)[()] for each in jax.tree.leaves(compiled(*leaves))]
