@@ -9,7 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
@@ -22,6 +22,7 @@ from jaxrot.runtime.processors import cores
 from jaxrot.runtime.settings import own_settings
 
 Result = TypeVar("Result")
+Team = Callable[[Callable[[int], Any], int], list[Any]]
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _budget: ContextVar[int | None] = ContextVar("budget", default=None)
 _MACHINE = os.cpu_count() or 1
@@ -121,6 +122,30 @@ def _pool(
             queue.put(None)
         for worker in workers if patient else ():
             worker.join()
+
+
+@contextmanager
+def team() -> Iterator[Team]:
+    """Threads that stay, for many rounds of short tasks. It gives their results in order.
+
+    BLAS has one thread meanwhile: its idle ones would spin, and take the cores from these.
+    """
+    x64 = jax.enable_x64.value
+
+    def scoped(work: Callable[[int], Any], task: int) -> Any:
+        with jax.enable_x64(x64):
+            return work(task)
+
+    def run(work: Callable[[int], Any], count: int) -> list[Any]:
+        give_up_if_unwanted()
+        return list(map(_awaited, [pool.submit(scoped, work, task) for task in range(count)]))
+
+    pool = ThreadPoolExecutor(budget())
+    try:
+        with library_threads(1):
+            yield run
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _awaited(future: Future[Result]) -> Result:

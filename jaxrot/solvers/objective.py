@@ -63,9 +63,12 @@ class Objective:
 
     def stiffness(self, here: Evaluation, unit: Array, largest: Array) -> Array:
         """(L*L)'(G/L) over `unit`, given the largest of the columns' sums of squares."""
-        single = here.loadings.size > MOST_DOUBLE_MODEL  # it is only a model
-        given = here.loadings, here.slopes, unit, xp.sqrt(largest)
-        return stiffness(self.geometry.algebra, *given, single).astype(unit.dtype)
+        dtype, length = here.loadings.dtype, xp.sqrt(largest)
+        if here.loadings.size > MOST_DOUBLE_MODEL:  # it is only a model
+            dtype = xp.dtype(xp.complex64 if xp.iscomplexobj(here.loadings) else xp.float32)
+        loadings = (here.loadings * (1 / length)).astype(dtype)
+        slopes = (here.slopes * (length / unit)).astype(dtype)
+        return stiffness(self.geometry.algebra, loadings, slopes).astype(unit.dtype)
 
     def extent(self, loadings: Array) -> Array:
         """The largest magnitude among loadings, or among changes in them."""
@@ -87,15 +90,7 @@ class Objective:
         return distance if moved_phi is None else xp.maximum(distance, xp.max(xp.abs(moved_phi)))
 
 
-def stiffness(
-    algebra: Algebra, loadings: Array, slopes: Array, unit: Array, length: Array, single: bool
-) -> Array:
-    """Loadings are divided by `length`, which keeps their squares in range."""
-    dtype = loadings.dtype
-    if single:
-        dtype = xp.dtype(xp.complex64 if xp.iscomplexobj(loadings) else xp.float32)
-    loadings = (loadings * (1 / length)).astype(dtype)
-    slopes = (slopes * (length / unit)).astype(dtype)
+def stiffness(algebra: Algebra, loadings: Array, slopes: Array) -> Array:
     squares = squared(loadings)
-    weights = (slopes * loadings.conj()).real / (squares + precision(dtype).tiny)
+    weights = (slopes * loadings.conj()).real / (squares + precision(loadings.dtype).tiny)
     return algebra.cross(squares, weights)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxrot import tuning
 from jaxrot.dialect import in_jax
 from jaxrot.runtime.compiler import compile_here, processor
-from jaxrot.runtime.threads import budget, in_threads
+from jaxrot.runtime.threads import Team
 from jaxrot.trees import take, zeros
 
 _ALIGNMENT = 64  # bytes; XLA copies an array that lies otherwise
@@ -36,7 +36,7 @@ class Block(NamedTuple):
 class Blocks:
     """A copy of the arrays, in shares for the threads. No result depends on their number."""
 
-    def __init__(self, arrays: Mapping[Any, tuple[np.ndarray, int]], like: Any) -> None:
+    def __init__(self, arrays: Mapping[Any, tuple[np.ndarray, int]], like: Any, team: Team) -> None:
         """Each array comes with the axis of its rows; `like` describes the loadings."""
         self.rows, columns = like.shape
         wanted = max(tuning.BLOCK_LOADINGS // columns, tuning.FEWEST_BLOCK_ROWS)
@@ -44,13 +44,13 @@ class Blocks:
         shares = 2 ** math.ceil(math.log2(np.clip(min(work, self.rows / wanted), 2, 256)))
         self._count = math.ceil(self.rows / shares / wanted)
         self._size = 8 * math.ceil(self.rows / shares / self._count / 8)
-        self._real = np.finfo(like.dtype).dtype
-        self._shares = _each(lambda number: self._share(arrays, number), shares)
+        self._real, self._team = np.finfo(like.dtype).dtype, team
+        self._shares = team(lambda number: self._share(arrays, number), shares)
 
     def total(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
         """The sum over the blocks of `task(static, block, *arguments)`, a JAX function."""
         parts = self._pass(_summed, task, static, arguments)
-        return jax.tree.map(lambda *each: np.sum(each, axis=0), *parts)
+        return jax.tree.map(lambda *each: reduce(np.add, each)[()], *parts)
 
     def stack(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
         """Its results for each block in turn."""
@@ -67,7 +67,7 @@ class Blocks:
         def work(number: int) -> Any:
             return jax.tree.map(np.asarray, kernel(self._shares[number], arguments))
 
-        return _each(work, len(self._shares))
+        return self._team(work, len(self._shares))
 
     def _share(self, arrays: Mapping[Any, tuple[np.ndarray, int]], number: int) -> Any:
         firsts = (number * self._count + np.arange(self._count, dtype=np.int32)) * self._size
@@ -89,12 +89,6 @@ def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
     raw = np.empty(size + _ALIGNMENT, np.uint8)
     return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
-
-
-def _each(work: Callable[[int], Any], count: int) -> list[Any]:
-    results: list[Any] = []
-    in_threads(work, range(count), budget(), lambda result: results.append(result) is None)  # type: ignore[func-returns-value]
-    return results
 
 
 @lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""The search on a huge matrix: on a sample of its rows first, and then on all of them."""
+"""Set a huge matrix up for its search, and write out the result."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,23 +12,25 @@ from jaxrot.backends import demand, effort
 from jaxrot.backends.batch import Batch, Destination, Job
 from jaxrot.backends.collector import Collector
 from jaxrot.backends.cpu import direct, pieces
-from jaxrot.backends.huge import passes, sample
+from jaxrot.backends.huge import climbs, passes, sample
 from jaxrot.backends.huge.blocks import Blocks
 from jaxrot.backends.huge.rows import Root, Rows
 from jaxrot.dialect import in_jax, in_numpy
-from jaxrot.geometry.algebra import Algebra, PlainAlgebra
+from jaxrot.geometry.algebra import PlainAlgebra
 from jaxrot.precision import precision
-from jaxrot.runtime.libraries import library_threads
+from jaxrot.runtime import threads
 from jaxrot.runtime.progress import Progress
-from jaxrot.search import climbing
 from jaxrot.search.finish import finish
 from jaxrot.search.plan import Item, Outcome, Plan, Shared
-from jaxrot.search.problem import Problem, prepare
-from jaxrot.search.tally import Tally, record
+from jaxrot.search.problem import prepare
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.staging.replay import loaded
 from jaxrot.staging.rows import LOADINGS, PHI, row_sums
 from jaxrot.trees import take
+
+RunSmall = Callable[[Job], Outcome]
+_WRITTEN = 2**20  # loadings at a time
+_SINGLE = precision(np.float32)
 
 
 def suits(job: Job) -> bool:
@@ -40,23 +42,21 @@ def suits(job: Job) -> bool:
     return plain and direct.speaks_numpy(plan) and row_sums(plan.criterion) is not None
 
 
-def run(job: Job, destination: Destination, run_small: Callable[[Job], Outcome]) -> Outcome:
+def run(job: Job, destination: Destination, run_small: RunSmall) -> Outcome:
     """One matrix after another; the threads share the rows."""
     plan, shared, batch = job
     demand.affordable_threads(job, destination, demand.huge_bytes(job), 1)
     collector, shared = Collector(job, destination), direct.as_jit_would(shared)
+    expected = effort.search_evaluations(job) / (4 if sample.pays(plan, shared) else 1)
     for place, index in enumerate(np.ndindex(batch.shape)):
-        item, progress = take(batch.items, index), Progress(collector.advance, _passes(job))
-        item = direct.as_jit_would(
-            item._replace(matrix=item.matrix.astype(batch.dtype, copy=False))
-        )
-        with in_numpy():
-            found = _solve(plan.using(PlainAlgebra()), shared, item, run_small, progress)
+        item, progress = take(batch.items, index), Progress(collector.advance, expected)
+        item = item._replace(matrix=item.matrix.astype(batch.dtype, copy=False))
+        with in_numpy(), threads.team() as team:
+            found = _solve(plan, shared, direct.as_jit_would(item), team, run_small, progress)
             if found is not None:  # the blocks are gone by now, which leaves room for the result
-                loadings = np.matmul(
-                    item.matrix, found.rotation, out=collector.flat.loadings[place]
-                )
-                outcome = take(found._replace(loadings=loadings), None)
+                loadings = collector.flat.loadings[place : place + 1]
+                _multiply(item.matrix, found.rotation, loadings[0], team)
+                outcome = take(found, None)._replace(loadings=loadings)
         if found is None:
             alone = job._replace(batch=Batch(take(item, None), (1,), batch.dtype))
             outcome = pieces.run(alone, Destination(None, lambda _: None))
@@ -64,84 +64,74 @@ def run(job: Job, destination: Destination, run_small: Callable[[Job], Outcome])
     return collector.outcome
 
 
-def _passes(job: Job) -> float:
-    sampled = sample.pays(job.plan, job.shared)
-    return effort.start_evaluations(job.plan) / 3 if sampled else effort.search_evaluations(job)
-
-
 def _solve(
-    plan: Plan, shared: Shared, item: Item, run_small: Callable[[Job], Outcome], progress: Progress
+    plan: Plan,
+    shared: Shared,
+    item: Item,
+    team: threads.Team,
+    run_small: RunSmall,
+    progress: Progress,
 ) -> Outcome | None:
-    """Without the loadings. None for a matrix that is invalid, or must be rescaled."""
-    split, weights = row_sums(plan.criterion), _row_weights(plan, item)
-    assert split is not None
-    if weights is not None and not (weights >= 0).all():
+    """But for the loadings. None for a matrix that is invalid, or must be rescaled."""
+    plain = plan.using(PlainAlgebra())
+    if plan.anchor and item.init is None:
+        item = item._replace(init=prepare(plain, shared, item).start.rotation)
+    if plan.weighting:
+        weights = WEIGHTINGS[plan.weighting](item.matrix.T).ravel()
+    elif (weights := item.weights) is not None and not (weights >= 0).all():
         return None
-    slots = loaded(plan.criterion, shared.criterion, None, None, *(x.T for x in item.parameters))
-    del slots[LOADINGS], slots[PHI]
-    by_row = {slot: (slots[slot].T, split.axes[slot]) for slot in slots if slot in split.axes}
-    whole = {LOADINGS: (item.matrix, 0)} | (
-        {} if weights is None else {passes.WEIGHTS: (weights, 0)}
-    )
-    init = prepare(plan, shared, item).start.rotation if plan.anchor else item.init
-
-    # Idle threads of BLAS would spin, and take the cores from ours.
-    with library_threads(1):
-        blocks = Blocks(by_row | whole, plan.loadings)
-        gram = blocks.total(passes.gram, None)
-        size = np.sqrt(np.trace(gram).real / item.matrix.size)
-        if not _is_moderate(size, gram.dtype):
-            return None
-        root, bare = Root.of(gram), replace(plan, weighting=None, anchor=None, second_stage=None)
-        fixed = {slot: slots[slot] for slot in slots.keys() - by_row.keys()}
-        rough = not (plan.examined or plan.solver.finds_kinks) and _is_moderate(size, np.float32)
-        rough &= not precision(gram.dtype).single
-        rows = Rows(split, blocks, root, fixed, rough, partial(progress.add, 1))
-        small = Item(root.matrix.T, init, item.pilot, None, ())
-        problem = prepare(bare, shared, small)._replace(rows=rows)
-        if problem.matrix_factor != 1:
-            return None
-
-        tally = None
-        if problem.valid and sample.pays(plan, shared):
-            chosen, worth = sample.choose(blocks, root)
-            own = {slot: array.take(chosen, axis).T for slot, (array, axis) in by_row.items()}
-            matrix = item.matrix[chosen] * (1 if weights is None else weights[chosen, None])
-            given = split, small._replace(matrix=matrix), fixed | own, worth
-            with in_jax():
-                found = run_small(sample.job(bare.using(Algebra()), shared, *given))
-            tally = _from_sample(bare, shared, problem, found)
-        outcome = finish(bare, shared, problem, tally or climbing.search(bare, shared, problem))
-    del blocks, rows, problem
-    if plan.second_stage is None:
+    bare = replace(plan, weighting=None, anchor=None, second_stage=None)
+    outcome = _search(bare, shared, item._replace(weights=weights), team, run_small, progress)
+    if outcome is None or plain.second_stage is None:
         return outcome
-    whole_problem = prepare(plan, shared, item)
-    placed = outcome._replace(loadings=np.broadcast_to(outcome.value, item.matrix.shape))
-    return plan.second_stage(plan, shared, whole_problem, placed)
+    return plain.second_stage(plain, shared, prepare(plain, shared, item), outcome)
 
 
-def _row_weights(plan: Plan, item: Item) -> Any:
-    return WEIGHTINGS[plan.weighting](item.matrix.T).ravel() if plan.weighting else item.weights
-
-
-def _is_moderate(size: Any, dtype: Any) -> bool:
-    return bool(abs(np.log(size)) < -np.log(precision(dtype).tiny) / 20)
-
-
-def _from_sample(plan: Plan, shared: Shared, problem: Problem, found: Outcome) -> Tally | None:
-    """Climb on from the sample's best optima. Each counts for all the starts that led to it."""
-    assert found.found is not None
-    way, tally = climbing.ascent(plan, shared, problem), climbing.blank_tally(plan, shared, problem)
-    rotations, _, hits = take(found.found, slice(int(shared.limits.most_starts)))
-    for rotation, count in zip(rotations[hits > 0], hits, strict=False):
-        onwards = replace(way, climb=replace(way.climb, nudged=False), best=tally.best)
-        start = plan.geometry.nearest(rotation)
-        run = onwards.end(onwards.proceed(onwards.begin(start), start, climbing.ENDLESS))
-        for repeat in range(count):
-            tally = record(
-                plan, shared, tally, run._replace(evaluations=run.evaluations * (not repeat))
-            )
-    if not tally.n_optima:
+def _search(
+    plan: Plan,
+    shared: Shared,
+    item: Item,
+    team: threads.Team,
+    run_small: RunSmall,
+    progress: Progress,
+) -> Outcome | None:
+    split, plain = row_sums(plan.criterion), plan.using(PlainAlgebra())
+    assert split is not None
+    fixed = loaded(plan.criterion, shared.criterion, None, None, *(x.T for x in item.parameters))
+    del fixed[LOADINGS], fixed[PHI]
+    by_row = {slot: (fixed.pop(slot).T, split.axes[slot]) for slot in fixed.keys() & split.axes}
+    weights = {} if item.weights is None else {passes.WEIGHTS: (item.weights, 0)}
+    blocks = Blocks({LOADINGS: (item.matrix, 0), **weights, **by_row}, plan.loadings, team)
+    gram = blocks.total(passes.gram, None)
+    # The stiffness is made in single precision, in which the eighth powers must stay in range.
+    if not abs(np.log(np.trace(gram).real / item.matrix.size)) < -np.log(_SINGLE.tiny) / 10:
         return None
-    spent = tally.evaluations + found.evaluations
-    return tally._replace(from_first=np.False_, n_starts=found.n_starts, evaluations=spent)
+
+    root, trusted = Root.of(gram), not (plan.examined or plan.solver.finds_kinks)
+    rough = trusted and precision(gram.dtype) is not _SINGLE
+    rows = Rows(split, blocks, root, fixed, rough, partial(progress.add, 1))
+    small = Item(root.matrix.T, item.init, item.pilot, None, ())
+    problem = prepare(plain, shared, small)._replace(rows=rows)
+    if problem.matrix_factor != 1 or not problem.valid:
+        return None
+
+    tally = None
+    if sample.pays(plan, shared):
+        chosen, worth = sample.choose(blocks, root)
+        slots = fixed | {slot: array.take(chosen, axis).T for slot, (array, axis) in by_row.items()}
+        matrix = item.matrix[chosen] * (item.weights[chosen, None] if weights else 1)
+        with in_jax():
+            job = sample.job(plan, shared, split, small._replace(matrix=matrix), slots, worth)
+            found = run_small(job)
+        tally = climbs.from_sample(plain, shared, problem, found)
+    return finish(plain, shared, problem, tally or climbs.from_starts(plain, shared, problem))
+
+
+def _multiply(matrix: Any, rotation: Any, product: np.ndarray, team: threads.Team) -> None:
+    stride = _WRITTEN // len(rotation) + 1
+
+    def write(number: int) -> None:
+        rows = slice(number * stride, (number + 1) * stride)
+        np.matmul(matrix[rows], rotation, out=product[rows])
+
+    team(write, -(-len(matrix) // stride))

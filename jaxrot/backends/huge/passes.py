@@ -44,10 +44,14 @@ def terms(split: RowSums, block: Block, *given: Any) -> Any:
 
 
 def rough_terms(split: RowSums, block: Block, *given: Any) -> Any:
-    """In single precision, and with the stiffness; the last arguments are its unit and length."""
-    block, (*given, unit, length) = jax.tree.map(_single, (block, given))
-    results, loadings, slopes = _terms(split, block, *given)
-    return results, stiffness(_ALGEBRA, loadings, slopes.conj(), unit, length, single=True)
+    """In single precision."""
+    return terms(split, *jax.tree.map(_single, (block, *given)))
+
+
+def modelled_terms(split: RowSums, block: Block, *given: Any) -> Any:
+    """The same, and the stiffness."""
+    results, loadings, slopes = _terms(split, *jax.tree.map(_single, (block, *given)))
+    return results, stiffness(_ALGEBRA, loadings, slopes.conj())
 
 
 def _terms(

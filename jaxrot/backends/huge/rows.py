@@ -25,6 +25,7 @@ from jaxrot.staging.rows import LOADINGS, PHI, RowSums
 
 # After a step this long, the gain and the change in the slopes dwarf single precision's rounding.
 _ROUGH_STEP = 5e-4
+_REMODELLING_STEP = 0.02  # after which the solver is likely to ask for the stiffness
 
 
 class Root(NamedTuple):
@@ -68,6 +69,7 @@ class Rows:
         self._turn = np.full_like(root.matrix, np.nan)
         self._stiffness: Any = None
         self._given: tuple[Any, ...]
+        self.rough = False  # the last evaluation was
 
     def objective(self, dense: Objective) -> Objective:
         return _OverRows(**vars(dense) | {"criterion": self, "twice_differentiable": False})
@@ -79,35 +81,37 @@ class Rows:
         return self._blocks.stack(passes.extent, None, loadings @ self._root.inverse).max()
 
     def __call__(self, loadings: Any, phi: Any) -> Any:
-        return self._evaluate((loadings, phi), rough=False)[0]
+        return self._evaluate((loadings, phi), passes.terms)[0]
 
     def with_slopes(self, place: Place) -> tuple[Any, Place]:
         step = np.abs(place[0] @ self._root.inverse - self._turn).max()
         if self._may_be_rough and not step <= _ROUGH_STEP:
-            value, slopes = self._evaluate(place, rough=True)
+            task = passes.rough_terms if step < _REMODELLING_STEP else passes.modelled_terms
+            value, slopes = self._evaluate(place, task)
             if np.isfinite(value + slopes[0].sum()):
                 return value, slopes
-        return self._evaluate(place, rough=False)
+        return self._evaluate(place, passes.terms)
 
     def stiffness(self, loadings: Any, phi: Any) -> Any:
         """The part of the sums over the rows, and the slopes that the quadratic ones add."""
         if not np.array_equal(loadings @ self._root.inverse, self._turn):
-            self._evaluate((loadings, phi), rough=False)
+            self(loadings, phi)
         if self._stiffness is None:
-            self._pass(*self._given, rough=True)
+            self._pass(passes.modelled_terms)
         return self._stiffness, self._quadratic
 
-    def _evaluate(self, place: Place, rough: bool) -> tuple[Any, Place]:
+    def _evaluate(self, place: Place, task: Callable[..., Any]) -> tuple[Any, Place]:
         """The sums and the slopes come from one pass, if its guess of the outer part was right.
 
         It is for a criterion that is linear in its sums, or has only one. Others take a pass
         for each level of sums, and another on the way back.
         """
         self._turn, outer = place[0] @ self._root.inverse, self._outer(place)
+        self.rough = task is not passes.terms
         for _ in range(2 * len(self._split.sums) + 1):
             guess = outer
             self._given = guess.carried, guess.weights
-            self._sums, of_turn, self._pulls = self._pass(*self._given, rough)
+            self._sums, of_turn, self._pulls = self._pass(task)
             outer = self._outer(place)
             if (factor := _ratio(outer, guess)) is not None:
                 break
@@ -119,13 +123,10 @@ class Rows:
         self._quadratic, of_phi = outer.slopes
         return outer.value, (self._quadratic + of_turn @ self._root.inverse.T, of_phi)
 
-    def _pass(self, carried: Any, weights: Any, rough: bool) -> Any:
+    def _pass(self, task: Callable[..., Any]) -> Any:
         self._passed()
-        given, self._stiffness = (self._split, self._turn, self._fixed, carried, weights), None
-        if not rough:
-            return self._blocks.total(passes.terms, *given)
-        one = np.ones((), self._turn.real.dtype)
-        results, self._stiffness = self._blocks.total(passes.rough_terms, *given, one, one)
+        results = self._blocks.total(task, self._split, self._turn, self._fixed, *self._given)
+        results, self._stiffness = results if task is passes.modelled_terms else (results, None)
         like = self._sums, self._turn, self._pulls
         return jax.tree.map(lambda new, old: new.astype(old.dtype), results, like)
 

@@ -1,0 +1,48 @@
+"""The climbs on all rows of a huge matrix."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxrot.geometry import Point
+from jaxrot.search import climbing
+from jaxrot.search.plan import Outcome, Plan, Shared
+from jaxrot.search.problem import Problem
+from jaxrot.search.tally import Tally, record
+from jaxrot.solvers.diagnostics import Run
+from jaxrot.trees import take
+
+
+def from_starts(plan: Plan, shared: Shared, problem: Problem) -> Tally:
+    tally = climbing.blank_tally(plan, shared, problem)
+    while tally.unfinished:
+        start = climbing.start_point(plan, shared, problem, tally.n_starts)
+        tally = record(plan, shared, tally, _climb(plan, shared, problem, tally, start, True))
+    return tally
+
+
+def from_sample(plan: Plan, shared: Shared, problem: Problem, sampled: Outcome) -> Tally | None:
+    """From the sample's best optima, each for all the starts that led to it. None if all fail."""
+    assert sampled.found is not None
+    tally = climbing.blank_tally(plan, shared, problem)
+    rotations, _, hits = take(sampled.found, slice(int(shared.limits.most_starts)))
+    for rotation, count in zip(rotations[hits > 0], hits, strict=False):
+        run = _climb(plan, shared, problem, tally, plan.geometry.nearest(rotation), False)
+        for _ in range(count):
+            tally, run = record(plan, shared, tally, run), run._replace(evaluations=0)
+    if not tally.n_optima:
+        return None
+    spent = tally.evaluations + sampled.evaluations
+    return tally._replace(from_first=np.False_, n_starts=sampled.n_starts, evaluations=spent)
+
+
+def _climb(
+    plan: Plan, shared: Shared, problem: Problem, tally: Tally, start: Point, nudged: bool
+) -> Run:
+    way = climbing.ascent(plan, shared, problem, tally.best)
+    way = replace(way, climb=replace(way.climb, nudged=nudged))
+    run = way.end(way.proceed(way.begin(start), start, climbing.ENDLESS))
+    rows: Any = problem.rows
+    # Values are compared to the last digits: with other runs, and after sorting the columns.
+    return run._replace(value=way.climb.objective.value(run.point)) if rows.rough else run
