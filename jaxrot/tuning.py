@@ -65,8 +65,8 @@ MOST_DIRECT_CALLS = 2  # a job that comes a third time is likely to keep coming
 
 FEWEST_HUGE_LOADINGS = 200_000  # from here on a matrix is worked through in blocks of rows
 BLOCK_LOADINGS = 24_000  # so that a block and all that is made from it stay in the cache
-FEWEST_BLOCK_ROWS = 500  # or the products lose their speed
-SHARE_MICROSECONDS = 1500  # of the blocks that a thread takes at a time
+FEWEST_BLOCK_ROWS = 750  # or the products lose their speed
+SHARE_MICROSECONDS = 1000  # of the blocks that a thread takes at a time
 
 
 def sample_rows(columns: int) -> int:

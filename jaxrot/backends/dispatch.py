@@ -41,7 +41,7 @@ def _uncompiled(job: Job, execution: Execution, destination: Destination) -> Out
     devices = execution.devices or placement.homes(job.batch.items.matrix)
     if execution.backend or len(devices) > 1 or execution.devices and devices[0].platform != "cpu":
         return None
-    return direct.attempt(job, destination)
+    return None if huge.suits(job) else direct.attempt(job, destination)
 
 
 def _compiled(job: Job, execution: Execution, destination: Destination) -> Outcome:

@@ -41,8 +41,8 @@ class Blocks:
         self.rows, columns = like.shape
         wanted = max(tuning.BLOCK_LOADINGS // columns, tuning.FEWEST_BLOCK_ROWS)
         work = tuning.evaluation_microseconds(like, 0) / tuning.SHARE_MICROSECONDS
-        shares = 2 ** math.ceil(math.log2(np.clip(min(work, self.rows / wanted), 2, 256)))
-        self._count = math.ceil(self.rows / shares / wanted)
+        shares = 2 ** math.floor(math.log2(np.clip(min(work, self.rows / wanted), 2, 256)))
+        self._count = max(round(self.rows / shares / wanted), 1)
         self._size = 8 * math.ceil(self.rows / shares / self._count / 8)
         self._real, self._team = np.finfo(like.dtype).dtype, team
         self._shares = team(lambda number: self._share(arrays, number), shares)

@@ -5,20 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.geometry import Point
+from jaxrot.geometry import Orthogonal, Point
 from jaxrot.search import climbing
 from jaxrot.search.plan import Outcome, Plan, Shared
-from jaxrot.search.problem import Problem
+from jaxrot.search.problem import Problem, objective
 from jaxrot.search.tally import Tally, record
 from jaxrot.solvers.diagnostics import Run
 from jaxrot.trees import take
+
+_MOST_LEAPS, _LEAST_GAIN = 30, 1e-3
 
 
 def from_starts(plan: Plan, shared: Shared, problem: Problem) -> Tally:
     tally = climbing.blank_tally(plan, shared, problem)
     while tally.unfinished:
         start = climbing.start_point(plan, shared, problem, tally.n_starts)
-        tally = record(plan, shared, tally, _climb(plan, shared, problem, tally, start, True))
+        leaps = 0
+        if shared.limits.sampled_starts and plan.geometry == Orthogonal(plan.algebra):
+            start, leaps = _leap(plan, shared, problem, start)
+        run = _climb(plan, shared, problem, tally, start, True)
+        tally = record(plan, shared, tally, run._replace(evaluations=run.evaluations + leaps))
     return tally
 
 
@@ -35,6 +41,25 @@ def from_sample(plan: Plan, shared: Shared, problem: Problem, sampled: Outcome) 
         return None
     spent = tally.evaluations + sampled.evaluations
     return tally._replace(from_first=np.False_, n_starts=sampled.n_starts, evaluations=spent)
+
+
+def _leap(plan: Plan, shared: Shared, problem: Problem, start: Point) -> tuple[Point, int]:
+    """Go to the maximum of the criterion's tangent plane, for as long as that is far and higher.
+
+    For a convex criterion it always is (Jennrich 2001), and with many factors it crosses the
+    first stretch in half the evaluations, without a model. Also gives their number.
+    """
+    goal = objective(plan, shared, problem)
+    rows: Any = problem.rows
+    with rows.sketching():
+        here, count = goal.evaluate(start), 1
+        while count < _MOST_LEAPS and np.isfinite(here.moment).all():
+            further = plan.geometry.nearest(here.point.rotation @ here.moment)
+            there, count = goal.evaluate(further), count + 1
+            if not there.value > here.value + _LEAST_GAIN * here.size:
+                return there.point if there.value > here.value else here.point, count
+            here = there
+    return here.point, count
 
 
 def _climb(

@@ -4,7 +4,8 @@ With A = Q C, the loadings A R are Q times those of the small matrix C. So the c
 function of the small loadings, and whatever is quadratic in the rows needs only them.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -66,13 +67,21 @@ class Rows:
         self._split, self._blocks, self._root, self._fixed = split, blocks, root, fixed
         self._may_be_rough, self._passed = may_be_rough, passed
         self._sums, self._pulls = split.blanks(split.sums), split.blanks(split.carried)
-        self._turn = np.full_like(root.matrix, np.nan)
+        self._turn = np.full_like(root.matrix, np.inf)
         self._stiffness: Any = None
         self._given: tuple[Any, ...]
+        self._sketching = False
         self.rough = False  # the last evaluation was
 
     def objective(self, dense: Objective) -> Objective:
         return _OverRows(**vars(dense) | {"criterion": self, "twice_differentiable": False})
+
+    @contextmanager
+    def sketching(self) -> Iterator[None]:
+        """For evaluations that only lead to a start: all are rough, and none needs a model."""
+        self._sketching = True
+        yield
+        self._sketching, self._turn = False, np.full_like(self._turn, np.inf)
 
     def sizes(self, point: Point) -> Sizes:
         return self._blocks.total(passes.sizes, self._blocks.rows, point.rotation.T, point.phi)
@@ -85,8 +94,9 @@ class Rows:
 
     def with_slopes(self, place: Place) -> tuple[Any, Place]:
         step = np.abs(place[0] @ self._root.inverse - self._turn).max()
-        if self._may_be_rough and not step <= _ROUGH_STEP:
-            task = passes.rough_terms if step < _REMODELLING_STEP else passes.modelled_terms
+        if self._sketching or self._may_be_rough and step > _ROUGH_STEP:
+            modelled = step > _REMODELLING_STEP and not self._sketching
+            task = passes.modelled_terms if modelled else passes.rough_terms
             value, slopes = self._evaluate(place, task)
             if np.isfinite(value + slopes[0].sum()):
                 return value, slopes
@@ -149,7 +159,7 @@ def _outer(split: RowSums, fixed: Any, place: Place, sums: Any, pulls: Any) -> _
 
 
 def _ratio(outer: _Outer, guess: _Outer) -> Any:
-    """By what to multiply the slopes of a pass that was made on this guess; None if nothing does."""
+    """What corrects the slopes of a pass that was made on this guess; None if no factor does."""
     pairs = zip(outer.carried, guess.carried, strict=True)
     if not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
         return None

@@ -1,0 +1,121 @@
+"""A matrix that is taken in blocks of rows has the optimum that it has when it is held whole."""
+
+import tracemalloc
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrot import Status, criteria, rotate, simulate_loadings, tuning
+from jaxrot.backends import huge
+from tests.support import assert_close, distance, random_orthogonal
+
+TALL = simulate_loadings(1, 6007, 3)[0]
+WEIGHTS = np.random.default_rng(0).uniform(0.5, 2, len(TALL))
+TARGET = np.where(np.arange(len(TALL))[:, None] % 3 == np.arange(3), np.nan, 0)
+
+
+@pytest.fixture(autouse=True)
+def taken(monkeypatch):
+    """Whether each matrix was solved in blocks, which here small ones are."""
+    outcomes, search = [], huge.driver._search
+    monkeypatch.setattr(tuning, "FEWEST_HUGE_LOADINGS", 6000)
+    monkeypatch.setattr(tuning, "BLOCK_LOADINGS", 3000)
+    monkeypatch.setattr(tuning, "MOST_DIRECT_CALLS", 10**6)  # NumPy is quicker for all the rest
+    monkeypatch.setattr(tuning, "COMPILE_MICROSECONDS", 1e8)
+    monkeypatch.setattr(
+        huge.driver, "_search", lambda *given: outcomes.append(search(*given)) or outcomes[-1]
+    )
+    return outcomes
+
+
+def whole(*arguments, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning, "FEWEST_HUGE_LOADINGS", np.inf)
+        return rotate(*arguments, **options)
+
+
+def kurtoses(loadings):
+    """Three levels of sums, none of them quadratic."""
+    centred = jnp.abs(loadings) ** 2.5 - jnp.mean(jnp.abs(loadings) ** 2.5, axis=0)
+    return jnp.sum(jnp.log(jnp.mean(jnp.tanh(centred / jnp.std(centred, axis=0)) ** 2, axis=0)))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "criterion", "options"),
+    [
+        (TALL, "varimax", {}),
+        (TALL[:2500], "varimax", {"n_starts": 1}),  # too short for a sample
+        (TALL.astype(np.float32), "oblimin", {"normalize": "kaiser"}),
+        (TALL, "geomin", {"oblique": True, "normalize": WEIGHTS, "n_starts": 3}),
+        (TALL, "promax", {"n_starts": 2}),
+        (TALL, "infomax", {"n_starts": 2}),
+        (TALL, "tandem1", {"n_starts": 2}),
+        (TALL, "target", {"parameters": {"target": TARGET}, "oblique": True, "n_starts": 2}),
+        (TALL * np.exp(1j * np.arange(3)), "varimax", {"n_starts": 2}),
+        (TALL, lambda L: jnp.sum(jnp.var(L**2, axis=0)), {"solver": "newton", "n_starts": 1}),
+        (TALL, kurtoses, {"n_starts": 2}),
+    ],
+)
+def test_the_optimum_is_that_of_the_whole_matrix(matrix, criterion, options, taken):
+    result, expected = rotate(matrix, criterion, **options), whole(matrix, criterion, **options)
+    assert len(taken) == 1 and taken[0] is not None and result.converged
+    single = matrix.dtype == np.float32
+    assert result.loadings.dtype == matrix.dtype
+    assert_close(result.loadings, expected.loadings, 1e-4 if single else 1e-6)
+    np.testing.assert_allclose(result.value, expected.value, 1e-4 if single else 1e-10)
+    assert_close(result.optima[0].loadings, result.loadings, 1e-4 if single else 1e-10)
+
+
+@pytest.mark.parametrize("size", [0.02, 1, 30])
+def test_factors_that_rest_on_a_few_rows_are_kept(size):
+    pattern = np.zeros((20_000, 4))
+    pattern[0::2, 0], pattern[1::2, 1] = 0.7, 0.6
+    pattern[5000:5003], pattern[9000:9002] = [0, 0, size, 0], [0, 0, 0, size]
+    matrix = pattern @ random_orthogonal(4)
+    result = rotate(matrix, "quartimax")
+    assert distance(result.loadings, pattern) < 1e-6 * max(size, 1)
+
+
+def test_a_bad_matrix_spoils_no_other_and_threads_change_nothing(taken):
+    stack = np.stack([TALL, TALL * 1e-60, np.where(TALL.max() == TALL, np.nan, TALL)])
+    with pytest.warns(UserWarning, match="2 of 3"):
+        result = rotate(stack, n_starts=1)
+    assert result.status.tolist() == [0, 0, Status.INVALID_INPUT]
+    assert [each is not None for each in taken] == [True, False, False]
+    assert_close(result.loadings[1] * 1e60, result.loadings[0])
+    assert np.array_equal(rotate(TALL, n_starts=1, n_jobs=1).loadings, result.loadings[0])
+
+
+def test_an_empty_column_and_a_loose_tolerance():
+    matrix = np.hstack([TALL, np.zeros((len(TALL), 1))])
+    result = rotate(matrix, tol=1e-2, n_starts=1)
+    assert result.converged and result.evaluations < 100
+    assert_close(result.value, criteria.varimax(result.loadings), 1e-6)
+    assert (np.diff(result.variance) <= 0).all()
+
+
+@pytest.mark.parametrize(
+    "criterion",
+    [
+        lambda L: criteria.varimax(L) + 1e-3 * L[0, 0],
+        lambda L: criteria.varimax(L) - jnp.mean(jnp.diff(L, axis=0) ** 4),
+        lambda L: criteria.varimax(L) + jnp.mean(L**3 * L[::-1]),
+        lambda L: criteria.varimax(L) + jnp.mean(L.reshape(3, -1)[0] ** 4),
+        lambda L: criteria.varimax(L) + jnp.mean(L**4 * jnp.arange(len(L))[:, None]) / len(L),
+    ],
+)
+def test_rows_that_meet_otherwise_are_held_whole(criterion, taken):
+    assert rotate(TALL, criterion, n_starts=1).converged
+    assert not taken
+
+
+def test_it_takes_one_copy_beside_the_input_and_the_output(monkeypatch):
+    monkeypatch.undo()
+    matrix = simulate_loadings(1, 200_000, 20)[0]
+    rotate(matrix, n_starts=1)
+    tracemalloc.start()
+    rotate(matrix, n_starts=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2.3 * matrix.nbytes
