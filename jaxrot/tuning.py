@@ -78,6 +78,8 @@ def sample_rows(columns: int) -> int:
 
 EXTRACTION_PIECE = 50_000  # entries of the correlation matrices that a thread takes at a time
 RESAMPLING_PIECE = 2_000_000  # resampled values, likewise
+CACHED_LOADINGS = 16_000  # of the matrices whose derivatives are taken together
+MOST_UNOPTIMISED_SLOPES = 200_000  # in a Jacobian that is compiled in haste
 MOST_DENSE_COLUMNS = 12  # for a derivative through the whole Hessian, with its m^4 entries
 MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors are computed
 

@@ -14,6 +14,7 @@ from jaxrot.backends.batch import Batch, Destination, Job
 from jaxrot.backends.continuation import Solve
 from jaxrot.backends.cpu import direct
 from jaxrot.backends.execution import Execution
+from jaxrot.backends.remedies import Leeway, thoroughly
 from jaxrot.dialect import in_jax, in_numpy
 from jaxrot.runtime.progress import progress_bar
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
@@ -62,6 +63,14 @@ def solve(execution: Execution, plan: Plan, shared: Shared, items: Item, wanted:
         if wanted.all():
             return run(job, execution)
         return rerun(job, execution, _blank(plan, items.matrix.shape), wanted)
+
+
+def solve_thoroughly(
+    execution: Execution, leeway: Leeway, plan: Plan, shared: Shared, items: Item
+) -> Outcome:
+    """With the remedies that a trace has."""
+    with in_numpy():
+        return thoroughly(partial(solve, execution), leeway, plan, shared, items)
 
 
 def afresh(solve: Solve, plan: Plan, shared: Shared, items: Item, _: Any, wanted: Any) -> Outcome:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrot import tuning
 from jaxrot.backends import Backend, Loops
 from jaxrot.backends.cpu import embedded
 from jaxrot.backends.remedies import Leeway, thoroughly
@@ -16,6 +17,7 @@ from jaxrot.runtime.settings import own_settings
 from jaxrot.runtime.shards import on_each_shard
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
 from jaxrot.staging.inspection import LAPACK, calls_back
+from jaxrot.trees import merged, take, unmerged
 
 
 class Strategy(NamedTuple):
@@ -39,14 +41,28 @@ def for_each(plan: Plan, one: Callable[[Any, Any], Any], common: Any, stack: Any
     """`one(common, item)` over the leading axes, for work on a problem that is not a search."""
 
     def each(common: Any, flat: Any) -> Any:
-        side_by_side = jax.vmap(partial(one, common))
-        if plan.weighting != "cureton-mulaik" and LAPACK.isdisjoint(plan.criterion.primitives):
-            return side_by_side(flat)
         # On a CPU, only one batch of LAPACK calls at a time is safe: see `prepare_all`.
-        in_turn = partial(lax.map, partial(one, common))
-        return lax.platform_dependent(flat, cpu=in_turn, default=side_by_side)
+        more_lapack = plan.weighting == "cureton-mulaik" or LAPACK & plan.criterion.primitives
+        count, most = len(jax.tree.leaves(flat)[0]), tuning.CACHED_LOADINGS // plan.loadings.size
+        side_by_side = jax.vmap(partial(one, common))
+        if not more_lapack and count <= 2 * most or count <= 1:
+            return side_by_side(flat)
+        in_groups = partial(_in_groups, side_by_side, 1 if more_lapack else max(most, 1))
+        return lax.platform_dependent(flat, cpu=in_groups, default=side_by_side)
 
     return on_each_shard(each, common, stack, axes)
+
+
+def _in_groups(function: Callable[[Any], Any], size: int, flat: Any) -> Any:
+    """The last group is filled up with the last item."""
+    count = len(jax.tree.leaves(flat)[0])
+    shape = -(-count // size), size
+
+    def filled(leaf: Array) -> Array:
+        return jnp.concatenate([leaf, leaf[-1:].repeat(-count % size, axis=0)])
+
+    groups = unmerged(jax.tree.map(filled, flat), shape)
+    return take(merged(lax.map(function, groups), shape), slice(count))
 
 
 @lru_cache(maxsize=64)

@@ -15,6 +15,7 @@ from jaxlib import xla_client
 from jaxrot.runtime import forks
 from jaxrot.runtime.threads import interruptibly
 
+QUICKLY = {"xla_backend_optimization_level": 0}  # half the time, for code several times slower
 _lock = Lock()
 
 

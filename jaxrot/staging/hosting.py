@@ -10,7 +10,7 @@ from jax.extend.core import ClosedJaxpr
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxrot.dialect import in_jax
-from jaxrot.runtime.compiler import compile_here
+from jaxrot.runtime.compiler import QUICKLY, compile_here
 from jaxrot.staging.translation import UntranslatableError, translate
 
 
@@ -36,8 +36,7 @@ def _prepared(
         try:
             run = translate(ClosedJaxpr(needed, closed.consts))
         except UntranslatableError:
-            quickly = {"xla_backend_optimization_level": 0}
-            run = partial(_fetched, compile_here(flat, examples, quickly))
+            run = partial(_fetched, compile_here(flat, examples, QUICKLY))
     return run, jax.tree.structure(results)
 
 

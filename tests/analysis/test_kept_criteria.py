@@ -75,7 +75,8 @@ def test_later_changes_do_not_reach_a_fit(tmp_path, monkeypatch):
     ]
     epsilon = module.EPSILON = instance.epsilon = array[...] = parameters["epsilon"] = 0.5
     for fit in fits:
-        assert_close(errors(fit), expected())
+        for _ in range(3):  # by which time all is compiled
+            assert_close(errors(fit), expected())
         with compilations(0):
             assert_close(errors(pickle.loads(pickle.dumps(fit))), expected())
     assert "by custom criterion, " in repr(fits[0])

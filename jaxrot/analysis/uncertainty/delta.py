@@ -6,14 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrot.analysis.recording import RecordedCriterion
 from jaxrot.analysis.uncertainty.intervals import Estimates, Uncertainty, summarise
+from jaxrot.backends.jacobian import jacobian
+from jaxrot.dialect import in_numpy, xp
+from jaxrot.labels import Labels
 from jaxrot.rotation.arguments import fraction
-from jaxrot.rotation.front import rotate
-from jaxrot.rotation.options import Role, with_roles
+from jaxrot.rotation.job import Request, build_job
+from jaxrot.rotation.options import Role, completed, with_roles
+from jaxrot.rotation.policy import Care
 from jaxrot.runtime import memory
 from jaxrot.runtime.settings import own_settings
-from jaxrot.staging.footprint import peak_bytes
+from jaxrot.search.plan import Item
 
 _PIECE = 2_000_000  # entries of information matrices
 _ADVICE = "; use the bootstrap"
@@ -91,28 +94,31 @@ def _slopes(
     options: dict[str, Any],
 ) -> np.ndarray:
     """The Jacobian of the standardised, rotated loadings and of phi."""
-    count, size, factors = loadings.shape
-    kept = with_roles(options, Role.PROBLEM, Role.CLIMB)
-
-    def rotated(parameters: Any, turn: Any) -> Any:
-        raw, own = parameters[:-size].reshape(size, factors), parameters[-size:]
-        variances = jnp.sum(raw**2, axis=1) + own
-        standard = raw / jnp.sqrt(variances)[:, None]
-        result: Any
-        start: Any = {"init": turn, "n_starts": 1, "sort": False}
-        if criterion is None:
-            # Unrotated factors are those that make L' inv(Psi) L diagonal.
-            result = rotate(standard, _concentration, normalize=jnp.sqrt(variances / own), **start)
-        else:
-            result = rotate(standard, criterion, **start, **kept)
-        return jnp.concatenate([result.loadings, result.phi]).ravel()
-
-    parameters = np.concatenate([loadings.reshape(count, -1), uniquenesses], axis=1)
-    jacobian = jax.vmap(jax.jacfwd(rotated))
+    model = _standardised if criterion is not None else _standardised_and_weighted
+    parameters = np.concatenate([loadings.reshape(len(loadings), -1), uniquenesses], axis=1)
+    with in_numpy():
+        item = model(parameters, Item(loadings, None, None, None, ()))
+    options = with_roles(options, Role.PROBLEM, Role.CLIMB)
+    options |= {"init": turns, "n_starts": 1, "sort": False}
+    if criterion is None:
+        criterion, options["normalize"] = _concentration, item.weights
+    request = Request(item.matrix, Labels(None, None), criterion, completed(options))
     with jax.enable_x64(True), own_settings(eager=True):
-        if isinstance(criterion, RecordedCriterion):  # all that it makes, for every parameter
-            memory.require(peak_bytes(jax.make_jaxpr(jacobian)(parameters, turns).jaxpr), _ADVICE)
-        return np.asarray(jacobian(parameters, turns))
+        job = build_job(request, loadings.dtype, Care.UNSCREENED)[0]
+        slopes = jacobian(job, request.leeway, model, parameters)
+    return slopes.reshape(*parameters.shape, -1).mT
+
+
+def _standardised(parameters: Any, item: Item) -> Item:
+    size = item.matrix.shape[-2]
+    raw, own = parameters[..., :-size].reshape(item.matrix.shape), parameters[..., -size:]
+    return item._replace(matrix=raw / xp.sqrt(xp.sum(raw**2, axis=-1) + own)[..., None])
+
+
+def _standardised_and_weighted(parameters: Any, item: Item) -> Item:
+    """Unrotated factors are those that make L' inv(Psi) L diagonal."""
+    item = _standardised(parameters, item)
+    return item._replace(weights=1 / xp.sqrt(1 - xp.sum(item.matrix**2, axis=-1)))
 
 
 def _concentration(loadings: Any) -> Any:

@@ -19,8 +19,7 @@ from jaxrot.backends.cpu import kernel
 from jaxrot.backends.execution import Execution
 from jaxrot.backends.loops import Loops
 from jaxrot.backends.placement import host
-from jaxrot.backends.remedies import Leeway, doubtful, thoroughly
-from jaxrot.dialect import in_numpy
+from jaxrot.backends.remedies import Leeway, doubtful
 from jaxrot.runtime import threads
 from jaxrot.runtime.settings import own_settings
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
@@ -49,9 +48,9 @@ def _called_back(leeway: Leeway, n_jobs: int, plan: Plan, shared: Shared, items:
     x64, execution = jax.enable_x64.value, Execution(Loops(), (host(),))
 
     def fill(_: Any, blank: Outcome, *buffers: Array) -> None:
-        with jax.enable_x64(x64), own_settings(eager=True), threads.limited(n_jobs), in_numpy():
+        with jax.enable_x64(x64), own_settings(eager=True), threads.limited(n_jobs):
             given = jax.tree.map(np.asarray, buffers)
-            outcome = thoroughly(partial(dispatch.solve, execution), leeway, plan, *given)
+            outcome = dispatch.solve_thoroughly(execution, leeway, plan, *given)
         jax.tree.map(lambda place, part: np.copyto(np.asarray(place), part), blank, outcome)
 
     # Unlike `pure_callback`, this puts nothing on the caller's device, which could wait for ever.

@@ -19,7 +19,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxrot import tuning
 from jaxrot.geometry import Algebra
-from jaxrot.runtime.compiler import compile_here
+from jaxrot.runtime.compiler import QUICKLY, compile_here
 from jaxrot.runtime.settings import own_settings
 from jaxrot.search.plan import Plan
 from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS
@@ -68,7 +68,7 @@ def inline(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Any:
         return None
     try:  # Without our options a library may claim some operation, and fail the caller's program.
         with own_settings(eager=True):
-            compile_here(whole, arguments, {"xla_backend_optimization_level": 0})
+            compile_here(whole, arguments, QUICKLY)
     except jax.errors.JaxRuntimeError:
         return None
     return whole(*arguments)
