@@ -50,7 +50,13 @@ WORTH_A_CALLBACK = 1500  # likewise; for less, a caller's program holds the sear
 
 def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> int:
     """A longer memory saves evaluations, which pays when they are dear or many."""
-    return 5 if rows * columns**2 > 200_000 or not modelled else 2 if correlated else 1
+    return (
+        5
+        if rows * columns**2 > 1_000_000 or not modelled
+        else 2
+        if correlated or columns > 20
+        else 1
+    )
 
 
 # python benchmarks/first.py

@@ -16,6 +16,15 @@ from jaxrot.runtime import forks
 from jaxrot.runtime.threads import interruptibly
 
 QUICKLY = {"xla_backend_optimization_level": 0}  # half the time, for code several times slower
+# For loops around library products, on a thread that is one of several. Left to itself, XLA spends
+# a third of such a loop in handing operations to its pool. Its older emitters also compile sooner.
+IN_SEQUENCE = {
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+}
 _lock = Lock()
 
 
@@ -47,7 +56,18 @@ def compile_here(
 ) -> Callable[..., Any]:
     """For NumPy arrays like `arguments`, or results of such functions."""
     lowered = jax.jit(function, keep_unused=True).lower(*described(arguments))
-    return interruptibly(partial(_with_scoped_callbacks(lowered).compile, dict(options or {})))
+    return interruptibly(partial(_compiled, _with_scoped_callbacks(lowered), dict(options or {})))
+
+
+def _compiled(lowered: Any, options: dict[str, Any]) -> Any:
+    """Without any option that this version of XLA turns down; they change only the speed."""
+    try:
+        return lowered.compile(options)
+    except jax.errors.JaxRuntimeError as error:
+        known = {name: value for name, value in options.items() if name not in str(error)}
+        if known == options:
+            raise
+        return _compiled(lowered, known)
 
 
 def _with_scoped_callbacks(lowered: Any) -> Any:

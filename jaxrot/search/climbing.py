@@ -38,7 +38,9 @@ def ascent(plan: Plan, shared: Shared, problem: Problem, best: Run | None = None
     tolerance, steps = limits.tolerance.astype(problem.judged.real.dtype), _most_steps(plan, shared)
     stopping = Stopping(tolerance, steps, wary=plan.wary)
     climb = Climb(objective(plan, shared, problem), plan.solver, stopping, plan.history_length)
-    return Ascent(climb, plan.examined, 2 if plan.fallback else 100, best)
+    return Ascent(
+        climb, plan.examined, 2 if plan.fallback else 100, best if len(shared.starts) > 1 else None
+    )
 
 
 def _most_steps(plan: Plan, shared: Shared) -> Array:

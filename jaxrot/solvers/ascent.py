@@ -9,7 +9,7 @@ from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
 from jaxrot.solvers import loop
-from jaxrot.solvers.diagnostics import AT_KINK, RUNNING, Run
+from jaxrot.solvers.diagnostics import AT_KINK, JOINED, RUNNING, Run
 from jaxrot.solvers.loop import Climb
 from jaxrot.solvers.verdict import examine
 from jaxrot.status import Status
@@ -72,6 +72,9 @@ class Ascent:
         """Judge a climb that has just stopped."""
         retries, limits = course.retries, precision(course.state.position.unit.dtype)
         run = choose(due, self._climb(course).end(course.state, start), course.state.run)
+        if (peak := self._peak) is not None:
+            there = run._replace(point=peak.point, value=peak.value, status=peak.status)
+            run = choose(run.status == JOINED, there, run)
         at_kink = run.status == AT_KINK
         run = run._replace(status=xp.where(at_kink, Status.CONVERGED, run.status))
         if retries is None:
@@ -134,8 +137,14 @@ class Ascent:
         higher = best.value + best.margin(precision(best.value.dtype).better)
         return xp.where(best.status == Status.CONVERGED, higher, -xp.inf)
 
+    @property
+    def _peak(self) -> Run | None:
+        """At kinks maxima lie close together, and a mask ties the columns to their places."""
+        smooth = self.climb.objective.geometry.modelled and not self.climb.solver.finds_kinks
+        return self.best if smooth else None
+
     def _climb(self, course: Course) -> Climb:
-        climb, retries = replace(self.climb, bar=self._bar), course.retries
+        climb, retries = replace(self.climb, bar=self._bar, peak=self._peak), course.retries
         if retries is None:
             return climb
         stopping = replace(

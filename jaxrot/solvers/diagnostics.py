@@ -12,6 +12,7 @@ from jaxrot.trees import put
 
 RUNNING = -1  # beside the codes of `Status`
 AT_KINK = -2  # converged, by the solver's own test
+JOINED = -3  # bound for the best maximum so far
 
 
 class History(NamedTuple):

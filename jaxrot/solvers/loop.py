@@ -14,7 +14,8 @@ from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import generic, inner, squared
 from jaxrot.precision import precision
 from jaxrot.solvers.base import Move, Proposal, Solver
-from jaxrot.solvers.diagnostics import AT_KINK, RUNNING, Log, Run
+from jaxrot.solvers.basins import has_joined
+from jaxrot.solvers.diagnostics import AT_KINK, JOINED, RUNNING, Log, Run
 from jaxrot.solvers.diagnostics import History as History  # pickles look for it here
 from jaxrot.solvers.hessian import hessian_at
 from jaxrot.solvers.line_search import Leg, Trial
@@ -80,6 +81,7 @@ class Climb:
     stopping: Stopping
     history_length: int = 0
     bar: Array | float = -xp.inf  # the value to beat
+    peak: Run | None = None  # a maximum that the climb need not reach a second time
     nudged: bool = True  # false if the start is beside a maximum already
 
     def begin(self, start: Point) -> State:
@@ -156,6 +158,10 @@ class Climb:
         move = self._describe(state, step, metric, stuck)
         memory, proposal = self.solver.propose(state.memory, move)
         watch, status = self.stopping.check(state.watch, move, proposal, self.solver.finds_kinks)
+        if (peak := self.peak) is not None:
+            value = xp.where(peak.status == Status.CONVERGED, peak.value / step.unit, xp.nan)
+            joined = has_joined(move, proposal.step, peak.point, value)
+            status = xp.where(joined & (status == RUNNING), JOINED, status)
         log = Log(
             status, move.number, state.log.evaluations + proposal.evaluations, state.log.history
         )

@@ -19,7 +19,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxrot import tuning
 from jaxrot.geometry import Algebra
-from jaxrot.runtime.compiler import QUICKLY, compile_here
+from jaxrot.runtime.compiler import IN_SEQUENCE, QUICKLY, compile_here
 from jaxrot.runtime.settings import own_settings
 from jaxrot.search.plan import Plan
 from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS
@@ -85,7 +85,9 @@ def _compile_for_cpu(
     if _suits_kernel(plan):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, plan.using(_ALGEBRA), arguments)
-    return compile_here(partial(function, plan, lambda part, *rest: part(*rest)), arguments)
+    return compile_here(
+        partial(function, plan, lambda part, *rest: part(*rest)), arguments, IN_SEQUENCE
+    )
 
 
 def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:

@@ -12,16 +12,11 @@ from jax import Array, lax
 
 from jaxrot import tuning
 from jaxrot.dialect import in_jax
-from jaxrot.runtime.compiler import compile_here, processor
+from jaxrot.runtime.compiler import IN_SEQUENCE, compile_here, processor
 from jaxrot.runtime.threads import Team
 from jaxrot.trees import take, zeros
 
 _ALIGNMENT = 64  # bytes; XLA copies an array that lies otherwise
-_OPTIONS = {
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",
-}
 _one_at_a_time = Lock()
 
 
@@ -105,7 +100,7 @@ def _compile(key: Any, structure: Any, kinds: Any, x64: bool) -> Callable[..., A
 
     examples = structure.unflatten([jax.ShapeDtypeStruct(*each) for each in kinds])
     with in_jax():
-        return compile_here(share, examples, _OPTIONS)
+        return compile_here(share, examples, IN_SEQUENCE)
 
 
 def _summed(one: Callable[[Any], Any], blocks: Any) -> Any:
