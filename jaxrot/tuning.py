@@ -10,6 +10,7 @@ import numpy as np
 # python benchmarks/scaling.py shapes
 
 MOST_UNROLLED_ROWS = 6  # of a small matrix that is summed or inverted without a loop
+UNROLLED_LOGARITHMS = range(13, 49)  # terms; the compiler unrolls fewer, and then vectorises
 MOST_DOUBLE_MODEL = 100_000  # loadings; above it the Hessian is modelled in single precision
 # Tiling triples the speed of cross products until JAX 0.12, which no longer vectorises it.
 TILED_PRODUCTS = jax.__version_info__ < (0, 12)
@@ -84,9 +85,11 @@ def sample_rows(columns: int) -> int:
 
 EXTRACTION_PIECE = 50_000  # entries of the correlation matrices that a thread takes at a time
 RESAMPLING_PIECE = 2_000_000  # resampled values, likewise
+BLOCK_VALUES = 100_000  # of a tall table, centred and multiplied at a time
 CACHED_LOADINGS = 16_000  # of the matrices whose derivatives are taken together
 MOST_UNOPTIMISED_SLOPES = 200_000  # in a Jacobian that is compiled in haste
 MOST_DENSE_COLUMNS = 12  # for a derivative through the whole Hessian, with its m^4 entries
+ONE_THREAD_SPECTRA = range(64, 800)  # variables
 MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors are computed
 
 # python benchmarks/gpu.py. These are estimates: no accelerator has been measured.

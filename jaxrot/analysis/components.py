@@ -22,7 +22,7 @@ from jaxrot.rotation.check import ignores_order
 from jaxrot.rotation.options import Options
 from jaxrot.runtime import threads
 from jaxrot.status import Status
-from jaxrot.tuning import MOST_WHOLE_SPECTRUM
+from jaxrot.tuning import MOST_WHOLE_SPECTRUM, ONE_THREAD_SPECTRA
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -202,16 +202,19 @@ def _principal_axes(
     centred: Centred, standardize: bool, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Eigenvalues and eigenvectors, from the smaller of the two cross-product matrices."""
-    rows, columns = centred.values.shape[-2:]
+    rows, columns = centred.table.shape[-2:]
     if count > min(rows - 1, columns):
         raise ValueError(f"{rows} rows of {columns} variables have no {count} components")
     matrix, root = matrices.cross_products(centred, standardize)
     valid, size = centred.valid & np.isfinite(matrix).all(axis=(-2, -1)), matrix.shape[-1]
     matrix = np.where(valid[..., None, None], matrix, 0)
-    if matrix.ndim == 2 and size > MOST_WHOLE_SPECTRUM:
-        eigenvalues, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
-    else:
-        eigenvalues, vectors = np.linalg.eigh(matrix)
+    # More threads gain nothing here, and would go on spinning through the work that follows.
+    with threads.limited(1 if size in ONE_THREAD_SPECTRA else None):
+        if matrix.ndim == 2 and size > MOST_WHOLE_SPECTRUM:
+            leading = size - count, size - 1
+            eigenvalues, vectors = scipy.linalg.eigh(matrix, subset_by_index=leading)
+        else:
+            eigenvalues, vectors = np.linalg.eigh(matrix)
     eigenvalues, vectors = eigenvalues[..., : -count - 1 : -1], vectors[..., : -count - 1 : -1]
     rank = (eigenvalues > 1e-13 * eigenvalues[..., :1]).sum(axis=-1)
     if matrix.ndim == 2 and rank < count:

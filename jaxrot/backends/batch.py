@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,9 +26,9 @@ class Batch:
 
     def piece(self, begin: int, end: int, size: int) -> Item:
         """A copy of items `begin` to `end`, padded to `size` with the last of them."""
-        return self.at(np.minimum(np.arange(begin, begin + size), end - 1))
+        return self.at(np.minimum(np.arange(begin, begin + size), end - 1) if self.shape else None)
 
-    def at(self, places: np.ndarray) -> Item:
+    def at(self, places: Any) -> Item:
         """A copy of the items at these flat indices."""
         index = np.unravel_index(places, self.shape) if self.shape else None
         piece = jax.tree.map(lambda leaf: leaf[index], self.items)

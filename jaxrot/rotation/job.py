@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxrot.backends import demand
@@ -21,6 +23,8 @@ from jaxrot.search.plan import Item, Limits, Plan, Shared
 from jaxrot.search.starts import FEWEST_STARTS, capacity, default_limits
 from jaxrot.trees import is_traced
 
+_PLAIN = frozenset({type(None), bool, int, float, str})
+_MOST_REMEMBERED = 2000  # loadings, so that what is kept stays small
 _LONGEST_HISTORY = 2000  # the default step limit with a history, which reserves room for all
 
 
@@ -45,6 +49,28 @@ class Request:
 
 
 def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tuple[Job, Method]:
+    """A plain call is checked and built once, since that takes longer than a small rotation."""
+    settings = (request.criterion, *request.options.values())
+    kinds = tuple(map(type, settings))  # True is equal to 1, but not as valid
+    plain = _PLAIN.issuperset(kinds) and request.labels == (None, None) and request.pilot is None
+    many = request.options["n_starts"] not in (None, 1) if plain else False
+    if not plain or request.matrix.ndim > 2 or request.matrix.size > _MOST_REMEMBERED or many:
+        return _built(request, dtype, care)
+    key = tuple(request.options), settings, kinds, request.matrix.shape
+    (plan, shared, _), method = _remembered(*key, dtype, care, jax.enable_x64.value)
+    return Job(plan, shared, Batch(Item(request.matrix, None, None, None, ()), (), dtype)), method
+
+
+@lru_cache(maxsize=64)
+def _remembered(
+    names: Any, settings: Any, kinds: Any, shape: Any, dtype: np.dtype, care: Care, x64: bool
+) -> tuple[Job, Method]:
+    options: Any = dict(zip(names, settings[1:], strict=True))
+    like = np.broadcast_to(np.zeros((), dtype), shape)
+    return _built(Request(like, Labels(None, None), settings[0], options), dtype, care)
+
+
+def _built(request: Request, dtype: np.dtype, care: Care) -> tuple[Job, Method]:
     options, (variables, factors) = request.options, request.labels
     shape, (rows, columns) = request.matrix.shape[:-2], request.matrix.shape[-2:]
     varying = options["per_matrix"] or {}

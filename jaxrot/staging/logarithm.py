@@ -5,11 +5,14 @@ the cost of geomin and of criteria like it.
 """
 
 import math
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+from jaxrot.tuning import UNROLLED_LOGARITHMS
 
 MOST_TERMS = 1000  # their fractions, each below two, must multiply to less than 2^1024
 
@@ -23,6 +26,8 @@ def summed_logarithms(values: Array) -> Array:
     # Zero, infinity, NaN and negative numbers pass their logarithm on as the exponent.
     special = jnp.where(values == 0, -jnp.inf, jnp.where(values > 0, jnp.inf, jnp.nan))
     powers = jnp.where((values > 0) & (values < jnp.inf), exponents.astype(np.int32), special)
+    if len(values) in UNROLLED_LOGARITHMS:
+        return jnp.log(reduce(lax.mul, fractions)) + math.log(2) * reduce(lax.add, powers)
     return jnp.log(jnp.prod(fractions, axis=0)) + math.log(2) * jnp.sum(powers, axis=0)
 
 

@@ -33,7 +33,7 @@ def cross_products(centred: Centred, standardize: bool) -> tuple[np.ndarray, np.
 
     That comes with the rows whose products it holds.
     """
-    rows, columns = centred.values.shape[-2:]
+    rows, columns = centred.table.shape[-2:]
     require_variation(centred, excused=not standardize)
     if columns > rows and not centred.pairwise:
         memory.require(

@@ -1,6 +1,7 @@
 """From a data table to its means and deviations, with missing values counted."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from jaxrot.labels import Axis, labels_of, listed, selected
 from jaxrot.names import look_up
 from jaxrot.rotation import arrays
 from jaxrot.runtime import memory
+from jaxrot.runtime.threads import budget, in_threads
+from jaxrot.tuning import BLOCK_VALUES
 
 _POLICIES = {"pairwise": "pairwise", "complete": "complete", "listwise": "complete"}
 
@@ -42,7 +45,7 @@ class Sample(NamedTuple):
 class Centred:
     """Data less its means, with zeros for what is missing or left out."""
 
-    values: np.ndarray
+    table: np.ndarray  # not yet centred, if its `products` are known
     present: np.ndarray | None  # ones and zeros, if any value is missing or left out
     mean: np.ndarray
     deviation: np.ndarray
@@ -50,6 +53,11 @@ class Centred:
     variables: Axis | None
     valid: np.ndarray  # False for a member of a batch that holds infinity or too few rows
     repeats: np.ndarray | None = None  # how often each row occurs in each resample
+    products: np.ndarray | None = None  # of the centred columns
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.table if self.products is None else self.table - self.mean
 
     @property
     def pairwise(self) -> bool:
@@ -57,9 +65,10 @@ class Centred:
 
     def correlations(self) -> np.ndarray:
         """Pairwise, each pair has its own means and deviations, as in R and pandas."""
-        values = self.values
-        weighted = values if self.repeats is None else values * self.repeats[..., None]
-        products = weighted.mT @ values.conj()
+        if (products := self.products) is None:
+            values = self.values
+            weighted = values if self.repeats is None else values * self.repeats[..., None]
+            products = weighted.mT @ values.conj()
         with np.errstate(all="ignore"):
             if self.present is None and self.repeats is None:
                 spread = np.sqrt(np.diagonal(products, axis1=-2, axis2=-1).real)[..., None]
@@ -74,6 +83,8 @@ class Centred:
         counts, sums, squares = (repeats @ power for power in self._powers())
         return replace(
             self,
+            table=self.values,
+            products=None,
             mean=self.mean + sums / np.maximum(counts, 1),
             deviation=np.sqrt(
                 _scatter(np.maximum(counts, 1), sums, squares) / np.maximum(counts - 1, 1)
@@ -137,15 +148,15 @@ def centre(data: Any, missing: str) -> Centred:
     _refuse_correlations(values)
     batch, present = values.shape[:-2], None
     sample, valid = Sample(rows, np.full(batch, rows)[()], 0, 0, policy), np.full(batch, True)
+    tall = not batch and values.size > 5 * BLOCK_VALUES and rows >= 4 * values.shape[-1]
     with np.errstate(all="ignore"):
-        sums = np.ones(rows) @ values
-    if np.isfinite(sums).all():
+        mean, products = _in_blocks(values) if tall else (np.ones(rows) @ values / rows, None)
+    if np.isfinite(mean).all():
         counts: Any = rows
-        mean = sums / rows
-        centred = values - mean[..., None, :]
+        centred = values if tall else values - mean[..., None, :]
     else:
         memory.require(3 * values.nbytes)
-        finite = np.isfinite(values)
+        finite, products = np.isfinite(values), None
         if not batch:
             arrays.require_finite(np.where(np.isnan(values), 0, values), "the data", labels)
         complete = finite.all(axis=-1, keepdims=True)
@@ -172,11 +183,43 @@ def centre(data: Any, missing: str) -> Centred:
             if len(sparse)
             else "fewer than two rows are complete; try missing='pairwise'"
         )
-    squares = np.einsum("...ij,...ij->...j", centred, centred.conj()).real
+    if products is None:
+        squares = np.einsum("...ij,...ij->...j", centred, centred.conj()).real
+    else:
+        squares = np.diagonal(products).real
     deviation = np.sqrt(squares / np.maximum(counts - 1, 1))
     # The mean of a constant is off by rounding, which is no variation.
     deviation[deviation <= 1e-13 * np.abs(mean)] = 0
-    return Centred(centred, present, mean, deviation, sample, variables, valid)
+    return Centred(centred, present, mean, deviation, sample, variables, valid, products=products)
+
+
+def _in_blocks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means and the products about them, in one pass and without a centred copy.
+
+    Each block is centred by itself, and their means are a sample too (Chan, Golub and LeVeque 1983).
+    """
+    rows, columns = values.shape
+    memory.require(16 * budget() * columns**2 * values.itemsize)
+    stride, total = (
+        max(BLOCK_VALUES // columns, 4 * columns),
+        np.zeros((columns,) * 2, values.dtype),
+    )
+    blocks = [values[begin : begin + stride] for begin in range(0, rows, stride)]
+    sizes, means = np.array(list(map(len, blocks))), np.empty((len(blocks), columns), values.dtype)
+
+    def work(number: int) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            means[number] = np.ones(sizes[number]) @ blocks[number] / sizes[number]
+            centred = blocks[number] - means[number]
+            return centred.T @ centred.conj()
+
+    def add(part: np.ndarray) -> bool:
+        total[...] += part
+        return True
+
+    in_threads(work, range(len(blocks)), budget(), add)
+    mean = sizes @ means / rows
+    return mean, total + ((means - mean).T * sizes) @ (means - mean).conj()
 
 
 def in_variable_order(data: Any, variables: Axis | None, count: int) -> np.ndarray:

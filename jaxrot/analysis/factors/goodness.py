@@ -36,16 +36,22 @@ def degrees_of_freedom(variables: int, factors: int) -> int:
 
 
 def goodness(
-    correlations: np.ndarray, implied: np.ndarray, factors: int, n_obs: Any, definite: Any
+    correlations: np.ndarray, loadings: np.ndarray, own: np.ndarray, n_obs: Any, definite: Any
 ) -> Fit:
-    """The indices as psych's `fa` defines them."""
-    size = correlations.shape[-1]
+    """The indices as psych's `fa` defines them, for loadings and uniquenesses."""
+    size, factors = loadings.shape[-2:]
     degrees, pairs = degrees_of_freedom(size, factors), size * (size - 1) / 2
     n = np.float64(np.nan) if n_obs is None else n_obs
     with np.errstate(all="ignore"):
         independence = np.where(definite, -np.linalg.slogdet(correlations)[1], np.nan)
-        trace = np.trace(np.linalg.solve(implied, correlations), axis1=-2, axis2=-1)
-        discrepancy = np.maximum(np.linalg.slogdet(implied)[1] + independence + trace - size, 0)
+        # By Woodbury's identity, only a matrix of the factors' size is inverted.
+        weighted = loadings / own[..., None]
+        core = np.eye(factors) + loadings.mT @ weighted
+        shared = np.linalg.solve(core, weighted.mT @ correlations @ weighted)
+        terms = np.diagonal(correlations, axis1=-2, axis2=-1) / own + np.log(own) - 1
+        discrepancy = terms.sum(axis=-1) - np.trace(shared, axis1=-2, axis2=-1)
+        discrepancy = np.maximum(discrepancy + np.linalg.slogdet(core)[1] + independence, 0)
+        residuals = (correlations - loadings @ loadings.mT)[..., *np.tril_indices(size, -1)]
         multiplier = n - 1 - (2 * size + 5) / 6 - 2 * factors / 3
         chi_square = np.where(multiplier > 0, multiplier * discrepancy, np.nan)[()]
         testable = degrees if degrees > 0 else np.nan
@@ -58,5 +64,5 @@ def goodness(
             rmsea=np.sqrt(np.maximum(chi_square / (testable * n) - 1 / (n - 1), 0)),
             tli=(baseline - discrepancy / testable) / (baseline - 1 / multiplier),
             bic=chi_square - degrees * np.log(n),
-            rmsr=np.sqrt((np.tril(correlations - implied, -1) ** 2).sum(axis=(-2, -1)) / pairs),
+            rmsr=np.sqrt((residuals**2).sum(axis=-1) / pairs),
         )

@@ -167,8 +167,8 @@ def fit_factors(
     loadings, uniquenesses, _, converged = (each.reshape(batch + each.shape[1:]) for each in flat)
     fit = goodness(
         np.where(valid[..., None, None], safe, np.nan),
-        _implied(loadings, uniquenesses),
-        count,
+        loadings,
+        uniquenesses,
         n_obs,
         definite,
     )

@@ -1,6 +1,7 @@
 """Pieces of a batch in compiled loops, on a thread for each core."""
 
 from contextlib import nullcontext
+from functools import lru_cache
 from threading import RLock
 from typing import Any
 
@@ -15,6 +16,7 @@ from jaxrot.backends.batch import Destination, Job
 from jaxrot.backends.collector import Collector
 from jaxrot.backends.cpu import stepwise
 from jaxrot.backends.cpu.kernel import Fuse, compiled
+from jaxrot.runtime.memory import TRIFLE
 from jaxrot.runtime.threads import budget, give_up_if_unwanted, in_threads
 from jaxrot.search.finish import solve
 from jaxrot.search.plan import Item, Outcome, Plan, Shared
@@ -30,6 +32,8 @@ _lapack_turn = RLock()
 def run(job: Job, destination: Destination) -> Outcome:
     """Matrices go in pieces, except those that take so long that they must pause on the way."""
     plan, shared, batch = job
+    if not (batch.shape or destination.folder) and (outcome := _run_trifle(job)) is not None:
+        return outcome
     alone, cost = has_batched_lapack(plan.criterion), effort.start_microseconds(plan)
     each = demand.climb_bytes(plan, len(shared.starts)) + demand.passing_bytes(plan, batch)
     threads = demand.affordable_threads(job, destination, each, 1 if alone else budget())
@@ -45,11 +49,34 @@ def run(job: Job, destination: Destination) -> Outcome:
     return collector.outcome
 
 
+def _run_trifle(job: Job) -> Outcome | None:
+    """One small matrix, which takes less time to solve than to share out. None if it is not."""
+    plan, shared, batch = job
+    if (bounds := _trifle_bounds(plan, len(shared.starts), shared.limits.fewest_starts)) is None:
+        return None
+    piece = batch.piece(0, 1, 1)
+    outcome = compiled(_solve_piece, plan, shared, piece, bounds)(shared, piece, bounds)
+    leaves, structure = jax.tree.flatten(outcome)
+    outcome = structure.unflatten([np.array(leaf)[0] for leaf in leaves])
+    return None if outcome.status < 0 else outcome
+
+
+@lru_cache(maxsize=64)
+def _trifle_bounds(plan: Plan, places: int, starts: float) -> np.ndarray | None:
+    brief = effort.start_microseconds(plan) * starts < tuning.WORTH_A_THREAD
+    light = demand.climb_bytes(plan, places) < TRIFLE and not has_batched_lapack(plan.criterion)
+    return np.array([1, _fuel(plan)], np.int32) if brief and light else None
+
+
+def _fuel(plan: Plan) -> float:
+    return 2 * effort.PAUSE_MICROSECONDS / effort.evaluation_microseconds(plan) + 1
+
+
 def _run_pieces(job: Job, threads: int, collector: Collector) -> list[int]:
     """Returns the matrices that used up their fuel."""
     plan, shared, batch = job
     count, cost = len(batch), effort.start_microseconds(plan) * min(len(shared.starts), 8)
-    fuel = 2 * effort.PAUSE_MICROSECONDS / effort.evaluation_microseconds(plan) + 1
+    fuel = _fuel(plan)
     # The size of a piece depends on the batch only in being one or not, so it seldom recompiles.
     size = 1 if count == 1 else 2 ** max(0, round(np.log2(tuning.PIECE_MICROSECONDS / cost)))
     size = min(size, demand.longest_piece(plan, batch)) if size > 1 else 1
