@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,7 +16,7 @@ from jaxrot.backends.batch import Job
 from jaxrot.backends.execution import Execution
 from jaxrot.backends.remedies import Leeway
 from jaxrot.runtime import memory
-from jaxrot.runtime.compiler import QUICKLY, compile_here
+from jaxrot.runtime.compiler import QUICKLY, compile_here, remembered
 from jaxrot.search.implicit import implicit_tangent
 from jaxrot.search.plan import Answer, Item, Outcome, Plan, Shared
 from jaxrot.search.problem import prepare
@@ -38,7 +38,7 @@ def jacobian(job: Job, leeway: Leeway, model: Model, parameters: np.ndarray) -> 
     return np.asarray(_compiled(job.plan, model, structure, kinds)(*structure.unflatten(leaves)))
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _compiled(plan: Plan, model: Model, structure: Any, kinds: Any) -> Callable[..., Any]:
     @jax.jit  # traced once for its two uses
     def whole(shared: Shared, *stacks: Any) -> Array:

@@ -1,5 +1,6 @@
 """Compare solvers on the same matrices, from the same starts."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,17 +12,22 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.annotations import TableLike
+from jaxrot.backends.execution import Execution
+from jaxrot.backends.placement import default_device, named_devices
 from jaxrot.benchmark.simulation import simulate_loadings
 from jaxrot.labels import labels_of
 from jaxrot.names import look_up
+from jaxrot.precision import precision
 from jaxrot.rotation import arrays, per_matrix
 from jaxrot.rotation.arguments import whole_number
 from jaxrot.rotation.front import quietly, rotate
+from jaxrot.rotation.policy import Unexamined, as_solver
 from jaxrot.rotation.result import Rotation
-from jaxrot.runtime import memory
+from jaxrot.runtime import memory, threads
 from jaxrot.search.starts import random_starts
 from jaxrot.solvers import SOLVERS
 from jaxrot.solvers.diagnostics import History
+from jaxrot.status import Status
 from jaxrot.trees import is_key, take
 
 DEFAULT_SOLVERS = ("lbfgs", "barzilai-borwein", "gradient-projection", "optax-lbfgs")
@@ -34,10 +40,11 @@ class Comparison:
 
     Attributes:
         table: One row for each solver. `converged` and `best` are shares of the runs; `best`
-            counts those that ended at the best optimum known for their matrix. `evaluations`
+            counts those that ended at the best optimum known for their matrix. No Newton steps
+            finish a solver's work here: it must stop by itself beside a maximum. `evaluations`
             and `steps` are medians. `error` is the largest distance of a converged run from
             its optimum, relative to the largest loading. `seconds_per_run` is warm, on all
-            cores; `compile_seconds` is what the first call took beyond that.
+            cores; `compile_seconds` is what a first call took beyond that, on one core.
         runs: One row for each solver, matrix and start.
         histories: For each solver, the `History` of the first few runs.
     """
@@ -108,12 +115,18 @@ def compare_solvers(
         "sort": False,
     }
 
-    runs, timings, histories = [], {}, {}
+    # Left to itself, `rotate` would answer a first small job without compiling.
+    device = (named_devices(options.get("device")) or (default_device(),))[0]
+    compiled = {"backend": options.get("backend") or Execution().backend_on(device)}
+    runs, timings = [], {}
     with quietly():
+        few = _first_runs(climb, starts)
+        compiling, histories = _prepared(few, chosen, compiled, partial(few, **strict, **compiled))
         for name, solver in chosen.items():
-            result, timings[name] = _timed(partial(climb, init=starts, solver=solver))
-            runs.append(_describe(name, result, climb(init=result.rotation, **strict)))
-            histories[name] = _histories(climb, starts, solver, result)
+            result, seconds = _timed(partial(climb, init=starts, solver=solver, **compiled))
+            polished = climb(init=result.rotation, **strict, **compiled)
+            runs.append(_describe(name, result, polished, options.get("tol")))
+            timings[name] = max(compiling[name] - seconds * len(few.args[0]), 0), seconds
         searched = rotate(
             stack[None],
             criterion,
@@ -139,52 +152,77 @@ def _named(solvers: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
             raise TypeError("give solver objects a label each: solvers={'label': solver}")
         solvers = {name: name for name in names}
     return {
-        label: look_up("solver", solver, known) if isinstance(solver, str) else solver
-        for label, solver in solvers.items()
+        label: Unexamined(as_solver(look_up("solver", x, known) if isinstance(x, str) else x))
+        for label, x in solvers.items()
     }
 
 
-def _timed(call: Callable[[], Rotation]) -> tuple[Rotation, tuple[float, float]]:
+def _timed(call: Callable[[], Rotation]) -> tuple[Rotation, float]:
+    """The result, and the warm seconds for each run."""
     seconds: list[float] = []
     while len(seconds) < 2 or len(seconds) < 6 and sum(seconds[1:]) < 0.2:
         began = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - began)
-    warm = min(seconds[1:])
-    return result, (max(seconds[0] - warm, 0), warm / np.size(result.status))
+    return result, min(seconds) / np.size(result.status)
 
 
-def _describe(name: str, result: Any, polished: Any) -> pd.DataFrame:
+def _describe(name: str, result: Any, polished: Any, tol: float | None) -> pd.DataFrame:
     start, matrix = np.indices((len(result.status), result.status[0].size))
     gap = np.abs(result.loadings - polished.loadings).max(axis=(-2, -1))
+    error = gap / np.maximum(np.abs(result.loadings).max(axis=(-2, -1)), 1e-300)
+    # Each of the two may be as far from the optimum as "converged" allows.
+    limits = precision(result.value.dtype)
+    allowed = 2 * limits.promised * max((tol or 0) / limits.tolerance, 1)
     columns = {
         "matrix": matrix,
         "start": start,
-        "converged": result.converged,
+        "converged": result.converged & (error <= allowed),
         "value": result.value,
         "evaluations": result.evaluations,
         "steps": result.steps,
-        "error": gap / np.maximum(np.abs(result.loadings).max(axis=(-2, -1)), 1e-300),
+        "error": error,
     }
     return pd.DataFrame({"solver": name} | {key: np.ravel(each) for key, each in columns.items()})
 
 
-def _histories(climb: partial[Rotation], starts: np.ndarray, solver: Any, result: Any) -> History:
-    """A separate call on a few runs: a history would slow down the timed one."""
-    shape = result.status.shape
-    few = np.unravel_index(np.arange(min(result.status.size, _CURVES)), shape)
+def _first_runs(climb: partial[Rotation], starts: np.ndarray) -> partial[Rotation]:
     stack, criterion = climb.args
-    options = dict(climb.keywords)
+    shape, options = stack.shape[:-2], dict(climb.keywords)
+    few = np.unravel_index(np.arange(min(math.prod(shape), _CURVES)), shape)
     options["per_matrix"] = take(options["per_matrix"], few)
     if np.ndim(options.get("normalize", 0)) > 1:
         options["normalize"] = np.broadcast_to(options["normalize"], stack.shape[:-1])[few]
-    options["max_steps"] = max(int(result.steps[few].max()), 1)
     init = np.broadcast_to(starts, shape + starts.shape[-2:])[few]
-    history = rotate(
-        stack[few], criterion, init=init, solver=solver, history=True, **options
-    ).history
-    assert history is not None
-    return history
+    return partial(rotate, stack[few], criterion, init=init, **options)
+
+
+def _prepared(
+    few: partial[Rotation], solvers: Mapping[str, Any], compiled: Mapping[str, Any], polish: Any
+) -> tuple[dict[str, float], dict[str, History]]:
+    """The seconds of each solver's first call, and its histories, which would slow a timed one.
+
+    Compiling takes most of a comparison, so the cores share it. The slowest, optax's, come first.
+    """
+    seconds, histories = {}, {}
+
+    def compile(name: str) -> None:
+        began = time.perf_counter()
+        few(solver=solvers[name], **compiled)
+        seconds[name] = time.perf_counter() - began
+
+    def record(name: str) -> None:
+        result = few(solver=solvers[name], history=True)
+        if few.keywords.get("max_steps") is None and np.any(result.status == Status.MAX_STEPS):
+            longest = int(few(solver=solvers[name], **compiled).steps.max())  # type: ignore[union-attr]
+            result = few(solver=solvers[name], history=True, max_steps=longest)
+        histories[name] = take(result.history, np.s_[:, : max(np.max(result.steps), 1) + 1])
+
+    names = sorted(solvers, key=lambda name: solvers[name].solver in SOLVERS.values())
+    tasks = [partial(task, name) for name in names for task in (compile, record)] + [polish]
+    with threads.limited(few.keywords.get("n_jobs")):
+        threads.in_threads(lambda number: tasks[number](), range(len(tasks)), threads.budget())
+    return seconds, {name: histories[name] for name in solvers}
 
 
 def _summarise(

@@ -30,6 +30,12 @@ class Policy(NamedTuple):
     fallback: Solver | None = None
 
 
+class Unexamined(NamedTuple):
+    """A solver whose own word is taken, for a caller who checks the result in another way."""
+
+    solver: Solver
+
+
 def choose_policy(
     given: Any,
     choice: Choice,
@@ -38,8 +44,10 @@ def choose_policy(
     own: Mapping[str, Any],
     care: Care,
 ) -> Policy:
+    if isinstance(given, Unexamined):
+        return Policy(given.solver, examined=False)
     if given is not None:
-        return Policy(_named(given))
+        return Policy(as_solver(given))
     rows, columns = program.arguments[0].shape
     sturdy = BFGS() if columns**2 / geometry.groups <= _MOST_BFGS_COORDINATES else Newton()
     if care is Care.THOROUGH:
@@ -53,7 +61,7 @@ def choose_policy(
     return Policy(first, fallback=None if first is sturdy else sturdy)
 
 
-def _named(given: Any) -> Solver:
+def as_solver(given: Any) -> Solver:
     if isinstance(given, str):
         return look_up("solver", given, SOLVERS)
     if isinstance(given, Solver):

@@ -4,10 +4,10 @@ It runs a call on the caller's thread, which saves a hand-over. It starts no acc
 it shares no threads or queue with JAX's own, the caller's compiled code may wait for it.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, lru_cache, partial, wraps
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 from jaxlib import xla_client
@@ -15,6 +15,7 @@ from jaxlib import xla_client
 from jaxrot.runtime import forks
 from jaxrot.runtime.threads import interruptibly
 
+Compiled = TypeVar("Compiled")
 QUICKLY = {"xla_backend_optimization_level": 0}  # half the time, for code several times slower
 # For loops around library products, on a thread that is one of several. Left to itself, XLA spends
 # a third of such a loop in handing operations to its pool. Its older emitters also compile sooner.
@@ -38,6 +39,21 @@ def processor() -> Any:
 def _client() -> Any:
     forks.note_threads()
     return xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+
+
+def remembered(compile: Callable[..., Compiled]) -> Callable[..., Compiled]:
+    """The 64 last used, for each precision mode. Threads that want the same one compile it once."""
+    places = lru_cache(maxsize=64)(lambda *key: (Lock(), []))
+
+    @wraps(compile)
+    def recall(*key: Hashable) -> Compiled:
+        lock, found = places(jax.enable_x64.value, *key)
+        with lock:
+            if not found:
+                found.append(compile(*key))
+        return found[0]
+
+    return recall
 
 
 def described(arguments: Any) -> Any:

@@ -196,7 +196,7 @@ def centre(data: Any, missing: str) -> Centred:
 def _in_blocks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The means and the products about them, in one pass and without a centred copy.
 
-    Each block is centred by itself, and their means are a sample too (Chan, Golub and LeVeque 1983).
+    Each block is centred by itself, and their means count as rows (Chan, Golub and LeVeque 1983).
     """
     rows, columns = values.shape
     memory.require(16 * budget() * columns**2 * values.itemsize)

@@ -7,8 +7,7 @@ on that attribute is here, and whatever it cannot compile runs the ordinary way.
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
-from threading import RLock
+from functools import partial
 from typing import Any
 
 import jax
@@ -19,7 +18,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxrot import tuning
 from jaxrot.geometry import Algebra
-from jaxrot.runtime.compiler import IN_SEQUENCE, QUICKLY, compile_here
+from jaxrot.runtime.compiler import IN_SEQUENCE, QUICKLY, compile_here, remembered
 from jaxrot.runtime.settings import own_settings
 from jaxrot.search.plan import Plan
 from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS
@@ -39,19 +38,17 @@ _FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
     while""".split()  # noqa: SIM905
 )
 _ALGEBRA = Algebra(fused=True, tiled=tuning.TILED_PRODUCTS)
-_one_at_a_time = RLock()
 
 
 def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:
     leaves, structure = jax.tree.flatten(arguments)
     shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    with _one_at_a_time:  # or each thread would compile its own copy
-        return _compile(function, plan, structure, shapes, jax.enable_x64.value)
+    return _compile(function, plan, structure, shapes)
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _compile(
-    function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...], x64: bool
+    function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...]
 ) -> Callable[..., Any]:
     leaves = [jax.ShapeDtypeStruct(*each) for each in shapes]
     return _compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from functools import lru_cache, reduce
-from threading import Lock
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -12,12 +11,11 @@ from jax import Array, lax
 
 from jaxrot import tuning
 from jaxrot.dialect import in_jax
-from jaxrot.runtime.compiler import IN_SEQUENCE, compile_here, processor
+from jaxrot.runtime.compiler import IN_SEQUENCE, compile_here, processor, remembered
 from jaxrot.runtime.threads import Team
 from jaxrot.trees import take, zeros
 
 _ALIGNMENT = 64  # bytes; XLA copies an array that lies otherwise
-_one_at_a_time = Lock()
 
 
 class Block(NamedTuple):
@@ -55,9 +53,7 @@ class Blocks:
     def _pass(self, loop: Any, task: Any, static: Hashable, arguments: Any) -> list[Any]:
         leaves, structure = jax.tree.flatten((self._shares[0], arguments))
         kinds = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        with _one_at_a_time:
-            key = loop, task, static, self.rows, self._size, self._real
-            kernel = _compile(key, structure, kinds, jax.enable_x64.value)
+        kernel = _compile((loop, task, static, self.rows, self._size, self._real), structure, kinds)
 
         def work(number: int) -> Any:
             return jax.tree.map(np.asarray, kernel(self._shares[number], arguments))
@@ -86,8 +82,8 @@ def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
-@lru_cache(maxsize=64)
-def _compile(key: Any, structure: Any, kinds: Any, x64: bool) -> Callable[..., Any]:
+@remembered
+def _compile(key: Any, structure: Any, kinds: Any) -> Callable[..., Any]:
     loop, task, static, rows, size, real = key
 
     def share(given: Any, arguments: Any) -> Any:
