@@ -74,7 +74,7 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         data = validate_data(self, X, dtype=np.float64, reset=False)
-        return (data - self.mean_) / self.scale_ @ self._weights
+        return (data - self.mean_) @ (self._weights / self.scale_[:, None])
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -15,6 +15,7 @@ from jaxrot.trees import is_traced
 
 PHI_TITLE = "Factor correlations"
 MOST_ROWS, _MOST_OPTIMA = 60, 5
+_LONG = 2000  # rows
 
 
 def outcome(status: np.ndarray, rotation: Any) -> str:
@@ -97,7 +98,7 @@ def _formatted(table: Any) -> Any:
         if values.dtype.kind not in "fc":
             return values
         fixed = not 0 < largest < 0.01 and not largest > 1e6
-        return values.map(lambda value: format(value, "z.3f" if fixed else ".3e"))
+        return values.map(("{:z.3f}" if fixed else "{:.3e}").format)
 
     numbers = np.abs(table.select_dtypes(np.inexact).to_numpy())
     largest = np.nanmax(numbers, initial=0)
@@ -110,10 +111,21 @@ def as_text(parts: Iterator[Any], most_rows: int | None = MOST_ROWS) -> str:
         is_line = isinstance(part, str)
         if not isinstance(previous, str) or not is_line and not titled:
             lines.append("")
-        lines.append(part if is_line else _formatted(part).to_string(max_rows=most_rows))
+        lines.append(part if is_line else _table_text(_formatted(part), most_rows))
         # A line that follows a table is the title of the next.
         previous, titled = part, is_line and not isinstance(previous, str)
     return "\n".join(lines)
+
+
+def _table_text(table: Any, most_rows: int | None) -> str:
+    if most_rows or len(table) < _LONG:
+        return table.to_string(max_rows=most_rows)
+    # pandas takes seconds to lay out a million cells.
+    labels = [str(table.index.name or ""), *map(str, table.index)]
+    columns = [[str(name), *map(str, cells.tolist())] for name, cells in table.items()]
+    widths = [max(map(len, each)) for each in (labels, *columns)]
+    line = f"%-{widths[0]}s" + "".join(f"  %{width}s" for width in widths[1:])
+    return "\n".join(line % row for row in zip(labels, *columns, strict=True))
 
 
 def as_html(parts: Iterator[Any]) -> str:

@@ -62,10 +62,18 @@ def _best_of_starts(correlations: np.ndarray, factors: int, likelihood: bool) ->
     best = _minimise(correlations, first, factors, likelihood)
     doubtful = np.flatnonzero(~best.converged | heywood_cases(best.uniquenesses).any(axis=1))
     if len(doubtful):
-        for start in np.random.default_rng(0).uniform(0.1, 0.9, (_RETRIES, size)):
-            other = _minimise(
-                correlations[doubtful], np.tile(start, (len(doubtful), 1)), factors, likelihood
+        # Together, since on a few small matrices NumPy's calls cost more than their work.
+        starts = np.random.default_rng(0).uniform(0.1, 0.9, (_RETRIES, size))
+        together = max(EXTRACTION_PIECE // (len(doubtful) * size**2), 1)
+        others = []
+        for some in np.split(starts, range(together, _RETRIES, together)):
+            given = (
+                np.tile(correlations[doubtful], (len(some), 1, 1)),
+                some.repeat(len(doubtful), 0),
             )
+            fields = _minimise(*given, factors, likelihood)
+            others += map(Extraction, *(np.split(field, len(some)) for field in fields))
+        for other in others:
             needed = np.where(best.converged[doubtful], -1e-9, 1e-9)
             better = other.converged & (other.misfit < best.misfit[doubtful] + needed)
             for field, part in zip(best, other, strict=True):

@@ -3,6 +3,7 @@
 import io
 import warnings
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "#null!", "<na>"]
 _NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)"
 _COMPLEX = r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?"
+_JOINT, _ZEROS = "\0", bytes.maketrans(b"123456789", b"0" * 9)  # no cell can hold the joint
 _SPACES, _SAMPLED_LINES = r"\s+", 40
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 
@@ -42,7 +44,7 @@ def read_grid(path: Path, encoding: str, delimiter: str | None, sheet: str | Non
         except pd.errors.ParserError as error:
             raise ValueError(f"{path} is not a table; is a quote left open? ({error})") from error
     grid.index = pd.RangeIndex(1, len(grid) + 1)
-    filled = grid != ""
+    filled = grid.to_numpy() != ""
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
     grid.attrs["spaced"] = chosen == _SPACES
     return grid
@@ -56,12 +58,13 @@ def _split(lines: list[str], delimiter: str) -> pd.DataFrame:
         sep=delimiter,
         header=None,
         names=range(width),
-        dtype=str,
-        keep_default_na=False,
+        dtype=object,
+        na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    return _each_cell(grid.fillna(""), lambda cells: cells.str.strip())
+    cells = np.frompyfunc(str.strip, 1, 1)(grid.to_numpy(dtype=object))
+    return pd.DataFrame(cells, dtype=object)
 
 
 def _guess(lines: list[str]) -> str:
@@ -77,7 +80,7 @@ def _guess(lines: list[str]) -> str:
             return -1
         numbers = is_number(cells)
         if delimiter == _SPACES:  # or "1,2,3" would pass for one number
-            numbers &= _each_cell(cells, lambda each: each.str.count(",") < 2)
+            numbers &= _each_cell(cells, lambda each: each.str.count(",") < 2)[0]
         return float(numbers.sum().sum() / max((cells != "").sum().sum(), 1))
 
     # Only commas can also stand inside cells, so other delimiters go first if they give numbers.
@@ -107,27 +110,61 @@ def _worksheet(path: Path, sheet: str | None) -> pd.DataFrame:
     return cells.map(lambda cell: str(cell).strip())
 
 
-def _each_cell(grid: pd.DataFrame, function: Any) -> pd.DataFrame:
-    """Apply a function of a Series to all cells at once; wide tables are slow column by column."""
-    flat = function(pd.Series(grid.to_numpy().ravel(), dtype=str))
-    return pd.DataFrame(flat.to_numpy().reshape(grid.shape), grid.index, grid.columns)
+def _cells(grid: pd.DataFrame) -> np.ndarray:
+    return grid.to_numpy(dtype=object).ravel()
+
+
+def _forms(cells: np.ndarray) -> tuple[np.ndarray, pd.Series]:
+    """The cells' distinct texts with every digit as 0, and which of them each cell has.
+
+    Millions of numbers have a few dozen forms, and only these need looking at.
+    """
+    joined = _JOINT.join(cells).encode(errors="surrogatepass").translate(_ZEROS)
+    places, forms = pd.factorize(np.array(joined.split(_JOINT.encode())[: len(cells)], object))
+    return places, pd.Series([each.decode(errors="surrogatepass") for each in forms], dtype=str)
+
+
+def _each_cell(grid: pd.DataFrame, *tests: Callable[[pd.Series], pd.Series]) -> list[pd.DataFrame]:
+    """For tests that tell no digit from another."""
+    places, forms = _forms(_cells(grid))
+    passed = (test(forms).to_numpy(dtype=bool)[places].reshape(grid.shape) for test in tests)
+    return [pd.DataFrame(each, grid.index, grid.columns) for each in passed]
 
 
 def _plain(cells: pd.Series) -> pd.Series:
     return cells.str.lower().str.replace("\N{MINUS SIGN}", "-")
 
 
+def _is_number(cells: pd.Series) -> pd.Series:
+    return _plain(cells).str.fullmatch(f"{_NUMBER}|{_COMPLEX}")
+
+
+def _is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(MISSING)
+
+
 def is_number(grid: pd.DataFrame) -> pd.DataFrame:
-    return _each_cell(grid, lambda cells: _plain(cells).str.fullmatch(f"{_NUMBER}|{_COMPLEX}"))
+    return _each_cell(grid, _is_number)[0]
 
 
-def is_missing(grid: pd.DataFrame) -> pd.DataFrame:
-    return _each_cell(grid, lambda cells: cells.str.lower().isin(MISSING))
+def numbers_and_words(grid: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Which cells are which. The others are missing values."""
+    numbers, missing = _each_cell(grid, _is_number, _is_missing)
+    return numbers, ~numbers & ~missing
+
+
+def plain_numbers(grid: pd.DataFrame) -> np.ndarray | None:
+    """Quickly, if all cells are missing or written as Python writes numbers."""
+    places, forms = _forms(cells := _cells(grid))
+    missing = _is_missing(forms)
+    if not (missing | forms.str.fullmatch(r"[+-]?(?:0+\.?0*|\.0+)(?:[eE][+-]?0+)?")).all():
+        return None
+    return np.where(missing.to_numpy()[places], "nan", cells).astype(float).reshape(grid.shape)
 
 
 def to_numbers(grid: pd.DataFrame, decimal: str | None) -> np.ndarray:
     """Every cell must be a number or missing."""
-    cells = _plain(pd.Series(grid.to_numpy().ravel(), dtype=str))
+    cells = _plain(pd.Series(_cells(grid), dtype=str))
     cells = cells.mask(cells.isin(MISSING), "nan")
 
     def describe(where: pd.Series) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.grid import is_missing, is_number, to_numbers
+from jaxrot.cli.files.grid import is_number, numbers_and_words, plain_numbers, to_numbers
 from jaxrot.names import unknown
 
 _IDENTIFIER = re.compile(
@@ -48,10 +48,12 @@ def is_identifier(name: object) -> bool:
 def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
     """`whole_numbers`: the values may well be integers, as raw data often are."""
     spaced, grid = grid.attrs.pop("spaced"), grid.loc[grid.index > layout.skip]
-    numbers = is_number(grid)
+    numbers, words = numbers_and_words(grid)
     if not numbers.to_numpy().any():
         raise ValueError("it holds no numbers; if it should, give --delimiter")
-    head, first, last = _find_body(grid, numbers, layout, whole_numbers)
+    head, first, last = _find_body(
+        grid, numbers, words.sum(axis=1).to_numpy(), layout, whole_numbers
+    )
     ignored = (*grid.index[: first if head is None else head], *grid.index[last + 1 :])
     used = (grid.iloc[first if head is None else head : last + 1] != "").any(axis=0)
     body = grid.iloc[first : last + 1].loc[:, used]
@@ -75,11 +77,11 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
     for name in unmatched - set(labels):
         raise ValueError(unknown("row or column to drop", name, [*map(str, body.columns), *labels]))
     body = body.iloc[:, int(has_labels) :].loc[~labels.isin(unmatched)]
-    _require_numbers(body)
-    index = pd.Index(labels[body.index]) if has_labels else pd.RangeIndex(1, len(body) + 1)
-    values = pd.DataFrame(
-        to_numbers(body, layout.decimal), index.rename(index.name if names else None), body.columns
-    )
+    if body.empty or layout.decimal == "," or (cells := plain_numbers(body)) is None:
+        _require_numbers(body)
+        cells = to_numbers(body, layout.decimal)
+    index = pd.Index(labels[body.index].tolist()) if has_labels else pd.RangeIndex(1, len(body) + 1)
+    values = pd.DataFrame(cells, index.rename(index.name if names else None), body.columns)
     kept = {*layout.keep, *([str(body.columns[0])] if layout.labels is False else [])}
     short = body.index[body.iloc[:, -1] == ""] if spaced else []
     return Table(
@@ -95,11 +97,14 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
 
 
 def _find_body(
-    grid: pd.DataFrame, numbers: pd.DataFrame, layout: Layout, whole_numbers: bool
+    grid: pd.DataFrame,
+    numbers: pd.DataFrame,
+    words: np.ndarray,
+    layout: Layout,
+    whole_numbers: bool,
 ) -> tuple[int | None, int, int]:
     """The positions of the header and of the first and last rows of values."""
     filled, counts = (grid != "").sum(axis=1).to_numpy(), numbers.sum(axis=1).to_numpy()
-    words = (~numbers & ~is_missing(grid)).sum(axis=1).to_numpy()
     last = len(grid) - 1
     # A note is a phrase without numbers; a lone word may be a variable whose cells are blank.
     while (
@@ -183,7 +188,7 @@ def _could_label(column: pd.Series) -> bool:
 
 def _has_labels(body: pd.DataFrame, whole_numbers: bool) -> bool:
     first, name = body.iloc[:, :1], body.columns[0]
-    words = (~is_number(first) & ~is_missing(first)).to_numpy()
+    words = numbers_and_words(first)[1].to_numpy()
     if words.mean() > 0.5 or name == "":
         return True
     cells = first.iloc[:, 0]
@@ -204,7 +209,7 @@ def _has_labels(body: pd.DataFrame, whole_numbers: bool) -> bool:
 def _require_numbers(body: pd.DataFrame) -> None:
     if body.empty:
         raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
-    wrong = (~is_number(body) & ~is_missing(body)).to_numpy()
+    wrong = numbers_and_words(body)[1].to_numpy()
     if wrong.any():
         row, column = np.argwhere(wrong)[0]
         name = body.columns[column]
