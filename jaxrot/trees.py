@@ -56,7 +56,7 @@ def is_traced(tree: Any) -> bool:
 
 def is_key(value: Any) -> bool:
     """Whether it holds JAX's typed random keys, which NumPy cannot."""
-    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return hasattr(value, "dtype") and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def on_host(array: Any) -> np.ndarray:

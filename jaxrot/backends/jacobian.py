@@ -33,9 +33,10 @@ def jacobian(job: Job, leeway: Leeway, model: Model, parameters: np.ndarray) -> 
     """
     search, items = replace(job.plan, second_stage=None), job.batch.whole()
     outcome = dispatch.solve_thoroughly(Execution(), leeway, search, job.shared, items)
-    leaves, structure = jax.tree.flatten((job.shared, items, outcome, parameters))
+    given = job.shared, items, outcome, parameters
+    leaves, structure = jax.tree.flatten(given)
     kinds = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
-    return np.asarray(_compiled(job.plan, model, structure, kinds)(*structure.unflatten(leaves)))
+    return np.asarray(_compiled(job.plan, model, structure, kinds)(*given))
 
 
 @remembered

@@ -117,7 +117,7 @@ def compare_solvers(
 
     # Left to itself, `rotate` would answer a first small job without compiling.
     device = (named_devices(options.get("device")) or (default_device(),))[0]
-    compiled = {"backend": options.get("backend") or Execution().backend_on(device)}
+    compiled: dict[str, Any] = {"backend": options.get("backend") or Execution().backend_on(device)}
     runs, timings = [], {}
     with quietly():
         few = _first_runs(climb, starts)
@@ -204,7 +204,8 @@ def _prepared(
 
     Compiling takes most of a comparison, so the cores share it. The slowest, optax's, come first.
     """
-    seconds, histories = {}, {}
+    seconds: dict[str, float] = {}
+    histories: dict[str, Any] = {}
 
     def compile(name: str) -> None:
         began = time.perf_counter()

@@ -84,7 +84,7 @@ def _where(condition: Any, first: Any, second: Any) -> Any:
 
 
 def _reduction(function: np.ufunc) -> Callable[..., Any]:
-    reduce = function.reduce
+    reduce: Any = function.reduce
     return lambda values, axis=None, dtype=None, keepdims=False: reduce(
         values, axis, dtype, None, keepdims
     )

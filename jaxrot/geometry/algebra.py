@@ -20,9 +20,12 @@ class Algebra:
 
     fused: bool = False
     tiled: bool = False  # fused cross products as one reduction with several results
+    largest_sum: float = np.inf  # a fused product with more terms is written out, row by row
 
     def product(self, left: Array, right: Array) -> Array:
         if self.fused:
+            if left.size * right.shape[1] > self.largest_sum:
+                return reduce(ops.add, map(xp.multiply, left.T[:, :, None], right[:, None, :]))
             return xp.sum(left.T[:, :, None] * right[:, None, :], axis=0)
         # The barrier keeps a transpose out of the product, where it would rule out the fast kernel.
         return xp.matmul(ops.optimization_barrier(left), right, precision="highest")

@@ -43,7 +43,7 @@ class Promax:
     target: Program
 
     def __call__(self, plan: Plan, shared: Shared, problem: Problem, outcome: Outcome) -> Outcome:
-        fixed = ops.stop_gradient((shared, problem))
+        fixed: tuple[Shared, Problem] = ops.stop_gradient((shared, problem))
         point = self._fit(plan, *fixed, ops.stop_gradient(outcome.rotation))
         sound = ~Oblique().collapsed(point) & xp.isfinite(point.rotation).all()
 

@@ -43,7 +43,7 @@ def _client() -> Any:
 
 def remembered(compile: Callable[..., Compiled]) -> Callable[..., Compiled]:
     """The 64 last used, for each precision mode. Threads that want the same one compile it once."""
-    places = lru_cache(maxsize=64)(lambda *key: (Lock(), []))
+    places: Any = lru_cache(maxsize=64)(lambda *key: (Lock(), []))
 
     @wraps(compile)
     def recall(*key: Hashable) -> Compiled:

@@ -27,10 +27,11 @@ def for_target(function: Callable[..., Any], results: Any, *arguments: Any) -> A
 
     def flat(target: Target, *leaves: Any) -> list[Any]:
         with jax.enable_x64(x64):
-            return jax.tree.leaves(function(target, *structure.unflatten(leaves)))
+            return jax.tree.leaves(function(target, *jax.tree.unflatten(structure, leaves)))
 
     kinds = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(results))
-    return jax.tree.structure(results).unflatten(_late.bind(*leaves, function=flat, kinds=kinds))
+    filled = _late.bind(*leaves, function=flat, kinds=kinds)
+    return jax.tree.unflatten(jax.tree.structure(results), filled)
 
 
 def _describe(*given: Any, function: Any, kinds: Any) -> list[Any]:

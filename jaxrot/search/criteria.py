@@ -55,4 +55,5 @@ def _bent(function: Callable[..., Array], place: Any, moved: Any) -> Any:
 
 def _applied(static: tuple[Callable[..., Any], Program], numbers: Any, arguments: Any) -> Any:
     task, program = static
-    return task(partial(_replayed, program, *numbers, rewrite=False), *arguments)
+    constants, parameters = numbers
+    return task(partial(_replayed, program, constants, parameters, rewrite=False), *arguments)

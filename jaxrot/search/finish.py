@@ -80,8 +80,8 @@ def _present_all(
 ) -> tuple[tuple[Point, Array], Optima | None]:
     """Present the best run, then the optima from the highest down, in one compiled loop."""
     best, goal = tally.best, objective(plan, shared, problem)
-    sizes = partial(column_sizes, plan.geometry, problem.matrix)
-    sizes = sizes if problem.rows is None else problem.rows.sizes
+    held = partial(column_sizes, plan.geometry, problem.matrix)
+    sizes: Any = held if problem.rows is None else problem.rows.sizes
     limits = precision(best.value.dtype)
     margins = (
         best.margin(limits.better),

@@ -136,7 +136,7 @@ def _solver(geometry: Geometry, hessian: Operator, curvature: Array, slack: Arra
     scale = jnp.where(mirrored | mirrored.T, jnp.minimum(scale, scale.T), scale)
     units = _units(own, mirrored).astype(scale.dtype)
     basis = units.reshape(len(units), -1)
-    matrix = _chain(jax.vmap(scaled)(units).reshape(basis.shape), basis.T)
+    matrix = _chain(jax.vmap(scaled)(jnp.asarray(units)).reshape(basis.shape), basis.T)
     inverse = _pseudo_inverse(geometry, jnp.nan_to_num(lax.stop_gradient(matrix)), flat)
     solve = _refined(partial(_times, matrix), partial(_times, inverse))
     return lambda push: (

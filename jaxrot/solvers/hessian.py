@@ -42,8 +42,8 @@ def hessian_at(objective: Objective, here: Evaluation, unit: Array) -> Hessian:
         return -geometry.gradient(point, moment, of_phi if objective.uses_phi else None) * per_unit
 
     def difference(moved: Any) -> Any:
-        there = jax.tree.map(xp.add, place, moved)
-        of_loadings, of_phi = objective.criterion.with_slopes(there)[1]
+        slopes: Any = objective.criterion.with_slopes(jax.tree.map(xp.add, place, moved))[1]
+        of_loadings, of_phi = slopes
         return of_loadings - here.slopes.conj(), (
             of_phi - here.phi_slopes if objective.uses_phi else None
         )

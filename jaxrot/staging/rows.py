@@ -135,7 +135,7 @@ def _made_from(instructions: Iterable[Instruction], slots: Iterable[int]) -> set
 
 def _read_by_rows(instructions: Sequence[Instruction], sums: Any, axes: Any) -> set[int]:
     """The values without rows that the terms of these sums are made from."""
-    reached, read = set(sums), set()
+    reached, read = set(sums), set[int]()
     for each in reversed(instructions):
         if each.outputs[0] in reached:
             reached.update(slot for slot in each.inputs if slot in axes)

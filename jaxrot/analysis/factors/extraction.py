@@ -65,7 +65,7 @@ def _best_of_starts(correlations: np.ndarray, factors: int, likelihood: bool) ->
         # Together, since on a few small matrices NumPy's calls cost more than their work.
         starts = np.random.default_rng(0).uniform(0.1, 0.9, (_RETRIES, size))
         together = max(EXTRACTION_PIECE // (len(doubtful) * size**2), 1)
-        others = []
+        others: list[Extraction] = []
         for some in np.split(starts, range(together, _RETRIES, together)):
             given = (
                 np.tile(correlations[doubtful], (len(some), 1, 1)),

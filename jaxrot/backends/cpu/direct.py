@@ -11,7 +11,7 @@ from jaxrot import tuning
 from jaxrot.backends import demand, effort
 from jaxrot.backends.batch import Destination, Job
 from jaxrot.backends.collector import Collector
-from jaxrot.dialect import in_numpy
+from jaxrot.dialect import in_numpy, xp
 from jaxrot.geometry.algebra import PlainAlgebra
 from jaxrot.search.finish import solve
 from jaxrot.search.plan import Outcome, Plan
@@ -43,10 +43,10 @@ def attempt(job: Job, destination: Destination) -> Outcome | None:
     with in_numpy(), suppress(np.linalg.LinAlgError):  # where compiled code gives NaN
         for place in range(len(batch)):
             problem = prepare(plan, shared, as_jit_would(take(batch.piece(place, place + 1, 1), 0)))
-            outcomes.append(solve(plan, shared, problem, np.int32(fuel)))
+            outcomes.append(solve(plan, shared, problem, xp.int32(fuel)))
             if outcomes[-1].status == RUNNING:
                 break
-            fuel -= outcomes[-1].evaluations
+            fuel -= int(outcomes[-1].evaluations)
         else:
             collector = Collector(job, destination)
             collector.store(0, len(batch), jax.tree.map(lambda *each: np.stack(each), *outcomes))

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.experimental.buffer_callback import buffer_callback
@@ -22,8 +21,9 @@ from jaxrot.backends.placement import host
 from jaxrot.backends.remedies import Leeway, doubtful
 from jaxrot.runtime import threads
 from jaxrot.runtime.settings import own_settings
+from jaxrot.search import finish
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
-from jaxrot.search.problem import calls_libraries
+from jaxrot.search.problem import Problem, calls_libraries, prepare, prepare_all
 
 
 def solve(
@@ -31,17 +31,23 @@ def solve(
 ) -> Outcome:
     called_back = partial(_called_back, leeway, n_jobs, plan, shared, items)
     work = len(items.matrix) * starts * effort.start_microseconds(plan)
-    if work > tuning.WORTH_A_CALLBACK or calls_libraries(plan, shared, items):
+    if work > tuning.WORTH_A_CALLBACK:
         return called_back()
-    outcome = kernel.inline(_in_turn, plan, shared, items)
+    ahead = calls_libraries(plan, shared, items)
+    given = prepare_all(plan, shared, items) if ahead else items
+    outcome = kernel.inline(_in_turn, plan, shared, given)
     if outcome is None:
         return called_back()
     again = doubtful(plan, leeway, outcome.status)
     return outcome if again is None else lax.cond(again.any(), called_back, lambda: outcome)
 
 
-def _in_turn(plan: Plan, shared: Shared, items: Item) -> Outcome:
-    return Loops().solve(plan, shared, items, jnp.full(len(items.matrix), True))
+def _in_turn(plan: Plan, shared: Shared, given: Item | Problem) -> Outcome:
+    def one(each: Any) -> Outcome:
+        problem = each if isinstance(each, Problem) else prepare(plan, shared, each)
+        return finish.solve(plan, shared, problem)
+
+    return lax.map(one, given)
 
 
 def _called_back(leeway: Leeway, n_jobs: int, plan: Plan, shared: Shared, items: Item) -> Outcome:

@@ -56,8 +56,7 @@ def _run_trifle(job: Job) -> Outcome | None:
         return None
     piece = batch.piece(0, 1, 1)
     outcome = compiled(_solve_piece, plan, shared, piece, bounds)(shared, piece, bounds)
-    leaves, structure = jax.tree.flatten(outcome)
-    outcome = structure.unflatten([np.array(leaf)[0] for leaf in leaves])
+    outcome = jax.tree.map(lambda leaf: np.array(leaf)[0], outcome)
     return None if outcome.status < 0 else outcome
 
 

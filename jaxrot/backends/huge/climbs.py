@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxrot.dialect import xp
 from jaxrot.geometry import Orthogonal, Point
 from jaxrot.search import climbing
 from jaxrot.search.plan import Outcome, Plan, Shared
@@ -36,11 +37,14 @@ def from_sample(plan: Plan, shared: Shared, problem: Problem, sampled: Outcome) 
     for rotation, count in zip(rotations[hits > 0], hits, strict=False):
         run = _climb(plan, shared, problem, tally, plan.geometry.nearest(rotation), False)
         for _ in range(count):
-            tally, run = record(plan, shared, tally, run), run._replace(evaluations=0)
+            tally, run = (
+                record(plan, shared, tally, run),
+                run._replace(evaluations=0 * run.evaluations),
+            )
     if not tally.n_optima:
         return None
     spent = tally.evaluations + sampled.evaluations
-    return tally._replace(from_first=np.False_, n_starts=sampled.n_starts, evaluations=spent)
+    return tally._replace(from_first=xp.array(False), n_starts=sampled.n_starts, evaluations=spent)
 
 
 def _leap(plan: Plan, shared: Shared, problem: Problem, start: Point) -> tuple[Point, int]:

@@ -16,7 +16,6 @@ import numpy as np
 from jaxrot.backends.huge import passes
 from jaxrot.backends.huge.blocks import Blocks
 from jaxrot.geometry import Point
-from jaxrot.geometry.algebra import adjoint
 from jaxrot.precision import precision
 from jaxrot.search.arrange import Sizes
 from jaxrot.solvers.derivatives import Place
@@ -40,7 +39,7 @@ class Root(NamedTuple):
         values, vectors = np.linalg.eigh(gram)
         # Any invertible root gives exact slopes, so rounding may stand in for an empty direction.
         lengths = np.sqrt(np.maximum(values, precision(gram.dtype).epsilon * values[-1]))
-        return cls(vectors * lengths, adjoint(vectors / lengths))
+        return cls(vectors * lengths, (vectors / lengths).conj().T)
 
 
 class _Outer(NamedTuple):
@@ -67,14 +66,15 @@ class Rows:
         self._split, self._blocks, self._root, self._fixed = split, blocks, root, fixed
         self._may_be_rough, self._passed = may_be_rough, passed
         self._sums, self._pulls = split.blanks(split.sums), split.blanks(split.carried)
-        self._turn = np.full_like(root.matrix, np.inf)
+        self._turn: Any = np.full_like(root.matrix, np.inf)
         self._stiffness: Any = None
         self._given: tuple[Any, ...]
         self._sketching = False
         self.rough = False  # the last evaluation was
 
     def objective(self, dense: Objective) -> Objective:
-        return _OverRows(**vars(dense) | {"criterion": self, "twice_differentiable": False})
+        fields: Any = vars(dense) | {"criterion": self, "twice_differentiable": False}
+        return _OverRows(**fields)
 
     @contextmanager
     def sketching(self) -> Iterator[None]:

@@ -60,8 +60,8 @@ def job(
     program, constants = _weighted(split, names, kinds, jax.enable_x64.value)
     solver = plan.solver
     if isinstance(solver, LBFGS):
-        geometry = plan.geometry
-        solver = LBFGS(tuning.lbfgs_memory(*kinds[0].shape, geometry.correlated, geometry.modelled))
+        geometry, (rows, columns) = plan.geometry, item.matrix.shape
+        solver = LBFGS(tuning.lbfgs_memory(rows, columns, geometry.correlated, geometry.modelled))
     plan = replace(
         plan,
         criterion=program,
