@@ -17,6 +17,12 @@ class Point(NamedTuple):
     rotation: Array
     phi: Array | None
 
+    def rearranged(self, algebra: Algebra, change: Array) -> "Point":
+        """With its factors in another order and signs, given as a signed permutation."""
+        product = algebra.product
+        phi = None if self.phi is None else product(change.T, product(self.phi, change))
+        return Point(product(self.rotation, change), phi)
+
 
 @dataclass(frozen=True)
 class Geometry(ABC):

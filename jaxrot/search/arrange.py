@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jax import Array
 
 from jaxrot.dialect import ops, xp
-from jaxrot.geometry import Algebra, Geometry, Point
+from jaxrot.geometry import Geometry, Point
 from jaxrot.geometry.algebra import adjoint, identity_like
 from jaxrot.precision import precision
 from jaxrot.search import signs
@@ -76,7 +76,7 @@ def arrange(
         change = _change(geometry, sources, factors)
 
         def judge() -> tuple[Point, tuple[Array, Array] | None, Array]:
-            moved = _apply(algebra, now.point, change)
+            moved = now.point.rearranged(algebra, change)
             if now.slope is None or margins[1] is None:
                 return moved, None, xp.abs(objective.value(moved) - value) <= margins[0]
             there, (gradient, size) = objective.evaluate(moved), now.slope
@@ -106,20 +106,13 @@ def arrange(
 def sorted_freely(geometry: Geometry, matrix: Array, point: Point) -> Point:
     """Where no criterion has a say. The order and signs have no derivative."""
     keys, turns = column_sizes(geometry, *ops.stop_gradient((matrix, point))).wishes()
-    return _apply(geometry.algebra, point, _change(geometry, geometry.order(keys), turns))
+    return point.rearranged(geometry.algebra, _change(geometry, geometry.order(keys), turns))
 
 
 def _change(geometry: Geometry, sources: Array, turns: Array) -> Array:
     """The signed permutation, which all groups share."""
     change = xp.where(xp.arange(len(sources))[:, None] == sources, turns[:, None], 0)
     return change if geometry.groups == 1 else geometry.point(change).rotation
-
-
-def _apply(algebra: Algebra, point: Point, change: Array) -> Point:
-    phi = (
-        None if point.phi is None else algebra.product(change.T, algebra.product(point.phi, change))
-    )
-    return Point(algebra.product(point.rotation, change), phi)
 
 
 def column_sizes(geometry: Geometry, matrix: Array, point: Point) -> Sizes:

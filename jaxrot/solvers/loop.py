@@ -158,9 +158,8 @@ class Climb:
         move = self._describe(state, step, metric, stuck)
         memory, proposal = self.solver.propose(state.memory, move)
         watch, status = self.stopping.check(state.watch, move, proposal, self.solver.finds_kinks)
-        if (peak := self.peak) is not None:
-            value = xp.where(peak.status == Status.CONVERGED, peak.value / step.unit, xp.nan)
-            joined = has_joined(move, proposal.step, peak.point, value)
+        if self.peak is not None:
+            joined = has_joined(self.objective, move, proposal.step, step.unit, self.peak)
             status = xp.where(joined & (status == RUNNING), JOINED, status)
         log = Log(
             status, move.number, state.log.evaluations + proposal.evaluations, state.log.history

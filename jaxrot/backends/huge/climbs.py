@@ -37,10 +37,8 @@ def from_sample(plan: Plan, shared: Shared, problem: Problem, sampled: Outcome) 
     for rotation, count in zip(rotations[hits > 0], hits, strict=False):
         run = _climb(plan, shared, problem, tally, plan.geometry.nearest(rotation), False)
         for _ in range(count):
-            tally, run = (
-                record(plan, shared, tally, run),
-                run._replace(evaluations=0 * run.evaluations),
-            )
+            tally = record(plan, shared, tally, run)
+            run = run._replace(evaluations=0 * run.evaluations)
     if not tally.n_optima:
         return None
     spent = tally.evaluations + sampled.evaluations
