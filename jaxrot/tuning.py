@@ -11,6 +11,7 @@ import numpy as np
 
 MOST_UNROLLED_ROWS = 6  # of a small matrix that is summed or inverted without a loop
 UNROLLED_LOGARITHMS = range(13, 49)  # terms; the compiler unrolls fewer, and then vectorises
+MOST_IN_SEQUENCE = 60_000  # loadings; more are worth XLA's threads, and need its pairwise sums
 MOST_DOUBLE_MODEL = 100_000  # loadings; above it the Hessian is modelled in single precision
 # Tiling triples the speed of cross products until JAX 0.12, which no longer vectorises it.
 TILED_PRODUCTS = jax.__version_info__ < (0, 12)
@@ -70,7 +71,8 @@ MOST_DIRECT_CALLS = 2  # a job that comes a third time is likely to keep coming
 
 # python benchmarks/huge.py
 
-FEWEST_HUGE_LOADINGS = 200_000  # from here on a matrix is worked through in blocks of rows
+FEWEST_HUGE_LOADINGS = 700_000  # from here on a matrix is worked through in blocks of rows
+FEWEST_SAMPLED_LOADINGS = 200_000  # and from here, if a sample of them can lead the way
 BLOCK_LOADINGS = 24_000  # so that a block and all that is made from it stay in the cache
 FEWEST_BLOCK_ROWS = 750  # or the products lose their speed
 SHARE_MICROSECONDS = 1000  # of the blocks that a thread takes at a time

@@ -42,7 +42,10 @@ class Factors:
         loadings, structure = (
             unlabelled(x, "the loadings") for x in (self.loadings, self.structure)
         )
-        sums = (loadings * structure.conj()).real.sum(axis)
+        terms = (loadings * structure.conj()).real
+        # NumPy adds rows one by one, which over a tall matrix costs single precision its digits.
+        wide = isinstance(terms, np.ndarray)
+        sums = terms.sum(axis, np.float64).astype(terms.dtype) if wide else terms.sum(axis)
         return labelled(sums, labels_of(self.loadings)[-1 - axis])
 
     def table(

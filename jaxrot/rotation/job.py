@@ -157,7 +157,7 @@ def _limits(
         counts = (arguments.whole_number(options["n_starts"], "n_starts", 1),) * 2
         sampled = counts[0]
     # Whoever says how to climb, or from where, means the climb on the matrix itself.
-    own_climb = not all(request.leeway) or options["init"] is not None and sampled == 1
+    own_climb = not all(request.leeway) or options["init"] is not None
     sampled = 0 if own_climb or care is Care.THOROUGH else sampled
     tol = precision(dtype).tolerance if options["tol"] is None else options["tol"]
     steps = _LONGEST_HISTORY if options["history"] else (policy.fallback or policy.solver).max_steps

@@ -20,6 +20,7 @@ def taken(monkeypatch):
     """Whether each matrix was solved in blocks, which here small ones are."""
     outcomes, search = [], huge.driver._search
     monkeypatch.setattr(tuning, "FEWEST_HUGE_LOADINGS", 6000)
+    monkeypatch.setattr(tuning, "FEWEST_SAMPLED_LOADINGS", 6000)
     monkeypatch.setattr(tuning, "BLOCK_LOADINGS", 3000)
     monkeypatch.setattr(tuning, "MOST_DIRECT_CALLS", 10**6)  # NumPy is quicker for all the rest
     monkeypatch.setattr(tuning, "COMPILE_MICROSECONDS", 1e8)
@@ -31,7 +32,7 @@ def taken(monkeypatch):
 
 def whole(*arguments, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tuning, "FEWEST_HUGE_LOADINGS", np.inf)
+        patch.setattr(tuning, "FEWEST_SAMPLED_LOADINGS", np.inf)
         return rotate(*arguments, **options)
 
 
@@ -75,6 +76,32 @@ def test_factors_that_rest_on_a_few_rows_are_kept(size):
     matrix = pattern @ random_orthogonal(4)
     result = rotate(matrix, "quartimax")
     assert distance(result.loadings, pattern) < 1e-6 * max(size, 1)
+
+
+@pytest.mark.parametrize("fewest", [6000, np.inf])
+def test_a_sample_of_noise_is_not_believed(fewest, monkeypatch):
+    monkeypatch.setattr(tuning, "FEWEST_HUGE_LOADINGS", fewest)
+    noise = np.random.default_rng(4).normal(size=(12_000, 3)) * 0.3
+    result, expected = rotate(noise, "geomin"), whole(noise, "geomin")
+    assert expected.n_optima > 1 and result.hits < result.n_starts
+    np.testing.assert_allclose(result.value, expected.value, 1e-12)
+
+
+def test_a_criterion_that_weighs_a_few_rows_sees_them_from_every_start():
+    def few(loadings):
+        return -jnp.sum((np.arange(len(TALL)) < 20)[:, None] * jnp.log(loadings**2 + 0.01))
+
+    result, expected = rotate(TALL[::-1], few), whole(TALL[::-1], few)
+    np.testing.assert_allclose(result.value, expected.value, 1e-12)
+
+
+def test_single_precision_sums_keep_their_digits(monkeypatch):
+    monkeypatch.undo()
+    result = rotate(simulate_loadings(1, 600_000, 3)[0].astype(np.float32), "quartimin", n_starts=1)
+    loadings, phi = result.loadings.astype(float), result.phi.astype(float)
+    squares = loadings**2
+    np.testing.assert_allclose(result.value, (squares**2).sum() - (squares.sum(1) ** 2).sum(), 2e-5)
+    np.testing.assert_allclose(result.variance, np.diag(phi @ loadings.T @ loadings), 1e-6)
 
 
 def test_a_bad_matrix_spoils_no_other_and_threads_change_nothing(taken):

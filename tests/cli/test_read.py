@@ -167,6 +167,12 @@ def test_awkward_data_is_read_whole(tmp_path):
     assert list(read(tmp_path, "a,b\n1,2\n,\n1,3\n2,2\n", "data").index) == [1, 3, 4]
 
 
+def test_no_character_of_a_label_shifts_the_cells(tmp_path):
+    table = read(tmp_path, CLEAN.replace("size", "si\0ze\xff"))
+    assert_close(table, VALUES, 0)
+    assert table.index.name == "item"
+
+
 def test_no_pickle_is_loaded(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="file of numbers"):

@@ -87,8 +87,9 @@ def _compile_for_cpu(
     if _suits_kernel(plan):
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, plan.using(_ALGEBRA), arguments)
+    options = IN_SEQUENCE if plan.loadings.size <= tuning.MOST_IN_SEQUENCE else {}
     return compile_here(
-        partial(function, plan, lambda part, *rest: part(*rest)), arguments, IN_SEQUENCE
+        partial(function, plan, lambda part, *rest: part(*rest)), arguments, options
     )
 
 

@@ -102,7 +102,12 @@ def _compile(key: Any, structure: Any, kinds: Any) -> Callable[..., Any]:
 def _summed(one: Callable[[Any], Any], blocks: Any) -> Any:
     one = jax.jit(one)  # traced once for its two uses
     blank = zeros(one.eval_shape(take(blocks, 0)))
-    return lax.scan(lambda sums, x: (jax.tree.map(lax.add, sums, one(x)), None), blank, blocks)[0]
+
+    def add(sums: Any, block: Any) -> tuple[Any, None]:
+        # Without the barrier XLA adds each term to the running sum, which swamps it.
+        return jax.tree.map(lax.add, sums, lax.optimization_barrier(one(block))), None
+
+    return lax.scan(add, blank, blocks)[0]
 
 
 _stacked = lax.map

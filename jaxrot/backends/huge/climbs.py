@@ -12,13 +12,16 @@ from jaxrot.search.plan import Outcome, Plan, Shared
 from jaxrot.search.problem import Problem, objective
 from jaxrot.search.tally import Tally, record
 from jaxrot.solvers.diagnostics import Run
+from jaxrot.status import Status
 from jaxrot.trees import take
 
 _MOST_LEAPS, _LEAST_GAIN = 30, 1e-3
+_MOST_SAMPLING_ERROR = 0.1  # radians
+_MOST_POLISHING = 100  # evaluations; a climb that takes more did not start beside its maximum
 
 
-def from_starts(plan: Plan, shared: Shared, problem: Problem) -> Tally:
-    tally = climbing.blank_tally(plan, shared, problem)
+def from_starts(plan: Plan, shared: Shared, problem: Problem, tally: Tally | None = None) -> Tally:
+    tally = tally or climbing.blank_tally(plan, shared, problem)
     while tally.unfinished:
         start = climbing.start_point(plan, shared, problem, tally.n_starts)
         leaps = 0
@@ -29,20 +32,40 @@ def from_starts(plan: Plan, shared: Shared, problem: Problem) -> Tally:
     return tally
 
 
-def from_sample(plan: Plan, shared: Shared, problem: Problem, sampled: Outcome) -> Tally | None:
-    """From the sample's best optima, each for all the starts that led to it. None if all fail."""
+def from_sample(
+    plan: Plan, shared: Shared, problem: Problem, sampled: Outcome, persist: bool
+) -> Tally | None:
+    """From the sample's best optima, each of which stands for all the starts that led to it.
+
+    That holds only while they prove to be beside the matrix's own, which they are not where some
+    factors are mere noise. Then each counts as one start of an ordinary search, if we `persist`.
+    """
     assert sampled.found is not None
-    tally = climbing.blank_tally(plan, shared, problem)
+    blank = climbing.blank_tally(plan, shared, problem)
+    by_sample = singly = blank._replace(evaluations=sampled.evaluations)
     rotations, _, hits = take(sampled.found, slice(int(shared.limits.most_starts)))
+    searching = shared.limits.most_starts > 1
+    faithful = sampled.status == Status.CONVERGED and (hits[0] > 1 or not searching)
     for rotation, count in zip(rotations[hits > 0], hits, strict=False):
-        run = _climb(plan, shared, problem, tally, plan.geometry.nearest(rotation), False)
+        if not (faithful or persist and singly.unfinished):
+            break
+        start, fuel = plan.geometry.nearest(rotation), _MOST_POLISHING
+        fuel = climbing.ENDLESS if persist or not searching else fuel
+        run = _climb(plan, shared, problem, singly, start, False, fuel)
+        # In each row all but the largest entry are turns, whatever the order of the columns.
+        turns = np.sort(np.abs(np.linalg.solve(rotation, run.point.rotation)))[:, :-1]
+        beside = turns.max(initial=0) < _MOST_SAMPLING_ERROR or not searching
+        faithful &= beside and run.status == Status.CONVERGED
+        singly = record(plan, shared, singly, run)
         for _ in range(count):
-            tally = record(plan, shared, tally, run)
-            run = run._replace(evaluations=0 * run.evaluations)
-    if not tally.n_optima:
+            by_sample = record(plan, shared, by_sample, run)
+    if faithful:
+        tally = by_sample._replace(n_starts=sampled.n_starts, evaluations=singly.evaluations)
+    elif persist:
+        tally = from_starts(plan, shared, problem, singly)
+    else:
         return None
-    spent = tally.evaluations + sampled.evaluations
-    return tally._replace(from_first=xp.array(False), n_starts=sampled.n_starts, evaluations=spent)
+    return tally._replace(from_first=xp.array(False))
 
 
 def _leap(plan: Plan, shared: Shared, problem: Problem, start: Point) -> tuple[Point, int]:
@@ -65,11 +88,17 @@ def _leap(plan: Plan, shared: Shared, problem: Problem, start: Point) -> tuple[P
 
 
 def _climb(
-    plan: Plan, shared: Shared, problem: Problem, tally: Tally, start: Point, nudged: bool
+    plan: Plan,
+    shared: Shared,
+    problem: Problem,
+    tally: Tally,
+    start: Point,
+    nudged: bool,
+    fuel: Any = climbing.ENDLESS,
 ) -> Run:
     way = climbing.ascent(plan, shared, problem, tally.best)
     way = replace(way, climb=replace(way.climb, nudged=nudged))
-    run = way.end(way.proceed(way.begin(start), start, climbing.ENDLESS))
+    run = way.end(way.proceed(way.begin(start), start, fuel))
     rows: Any = problem.rows
     # Values are compared to the last digits: with other runs, and after sorting the columns.
     return run._replace(value=way.climb.objective.value(run.point)) if rows.rough else run

@@ -35,11 +35,13 @@ _SINGLE = precision(np.float32)
 
 def suits(job: Job) -> bool:
     plan, (rows, columns) = job.plan, job.plan.loadings.shape
-    if rows * columns < tuning.FEWEST_HUGE_LOADINGS or rows < 8 * columns:
+    if rows * columns < tuning.FEWEST_SAMPLED_LOADINGS or rows < 8 * columns:
         return False
     plain = not (plan.closed_form or plan.cosine) and job.shared.to_basis is None
     plain &= plan.geometry.groups == 1 and not plan.criterion.has_custom_rules
-    return plain and direct.speaks_numpy(plan) and row_sums(plan.criterion) is not None
+    if not (plain and direct.speaks_numpy(plan) and row_sums(plan.criterion)):
+        return False
+    return rows * columns >= tuning.FEWEST_HUGE_LOADINGS or sample.pays(plan, job.shared)
 
 
 def run(job: Job, destination: Destination, run_small: RunSmall) -> Outcome:
@@ -72,7 +74,7 @@ def _solve(
     run_small: RunSmall,
     progress: Progress,
 ) -> Outcome | None:
-    """But for the loadings. None for a matrix that is invalid, or must be rescaled."""
+    """But for the loadings. None for a matrix that is better held whole, or is invalid or extreme."""
     plain = plan.using(PlainAlgebra())
     if plan.anchor and item.init is None:
         item = item._replace(init=prepare(plain, shared, item).start.rotation)
@@ -115,16 +117,17 @@ def _search(
     if problem.matrix_factor != 1 or not problem.valid:
         return None
 
-    tally = None
-    if sample.pays(plan, shared):
-        chosen, worth = sample.choose(blocks, root)
-        slots = fixed | {slot: array.take(chosen, axis).T for slot, (array, axis) in by_row.items()}
-        matrix = item.matrix[chosen] * (item.weights[chosen, None] if weights else 1)
-        with in_jax():
-            job = sample.job(plan, shared, split, small._replace(matrix=matrix), slots, worth)
-            found = run_small(job)
-        tally = climbs.from_sample(plain, shared, problem, found)
-    return finish(plain, shared, problem, tally or climbs.from_starts(plain, shared, problem))
+    if not sample.pays(plan, shared):
+        return finish(plain, shared, problem, climbs.from_starts(plain, shared, problem))
+    chosen, worth = sample.choose(blocks, root)
+    matrix = item.matrix[chosen] * (item.weights[chosen, None] if weights else 1)
+    with in_jax():
+        found = run_small(
+            sample.job(plan, shared, split, small._replace(matrix=matrix), fixed, worth)
+        )
+    persist = item.matrix.size >= tuning.FEWEST_HUGE_LOADINGS
+    tally = climbs.from_sample(plain, shared, problem, found, persist)
+    return tally and finish(plain, shared, problem, tally)
 
 
 def _multiply(matrix: Any, rotation: Any, product: np.ndarray, team: threads.Team) -> None:

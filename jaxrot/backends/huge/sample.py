@@ -14,18 +14,25 @@ from jaxrot.backends.batch import Batch, Job
 from jaxrot.backends.huge import passes
 from jaxrot.backends.huge.blocks import Blocks
 from jaxrot.backends.huge.rows import Root
-from jaxrot.search.plan import Item, Plan, Shared
+from jaxrot.search.plan import Item, Limits, Plan, Shared
 from jaxrot.solvers import LBFGS
 from jaxrot.staging.program import Constants, Program, trace
-from jaxrot.staging.rows import LOADINGS, PHI, RowSums
+from jaxrot.staging.rows import LOADINGS, PHI, RowSums, row_sums
 
 _SHARE = 4  # a sample pays if the matrix has this many times its rows
 _TOLERANCE = 1e-5  # far within the sample's own error, and enough to tell optima apart
 
 
 def pays(plan: Plan, shared: Shared) -> bool:
-    rows, columns = plan.loadings.shape
-    return bool(shared.limits.sampled_starts) and rows >= _SHARE * tuning.sample_rows(columns)
+    """Not if the criterion tells rows apart, by a target or by weights: any of them may decide."""
+    (rows, columns), split = plan.loadings.shape, row_sums(plan.criterion)
+    given = (
+        *range(PHI + 1, len(plan.criterion.arguments)),
+        *(x.slot for x in plan.criterion.constants),
+    )
+    alike = split is not None and split.axes.keys().isdisjoint(given)
+    tall = rows >= _SHARE * tuning.sample_rows(columns)
+    return alike and tall and bool(shared.limits.sampled_starts)
 
 
 def choose(blocks: Blocks, root: Root) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +60,7 @@ def choose(blocks: Blocks, root: Root) -> tuple[np.ndarray, np.ndarray]:
 def job(
     plan: Plan, shared: Shared, split: RowSums, item: Item, slots: Mapping[int, Any], weights: Any
 ) -> Job:
-    """For the sampled item and its other slots, which are transposed. It keeps every optimum."""
+    """For the sampled item and the program's other slots, transposed. It keeps every optimum."""
     names = tuple(sorted(slots))
     own = (*(np.asarray(slots[name]).T for name in names), weights.astype(item.matrix.real.dtype))
     kinds = tuple(jax.ShapeDtypeStruct(each.shape, each.dtype) for each in (item.matrix, *own))
@@ -68,14 +75,10 @@ def job(
         solver=solver,
         optima=len(shared.starts),
         sort=False,
-        examined=False,
         screened=False,
-        fallback=None,
     )
-    starts = shared.limits.sampled_starts
-    limits = shared.limits._replace(
-        tolerance=_TOLERANCE, fewest_starts=starts, most_starts=starts, sampled_starts=0
-    )
+    fewest, most = shared.limits.sampled_starts, shared.limits.most_starts
+    limits = Limits(_TOLERANCE, shared.limits.steps, fewest, max(fewest, most))
     shared = Shared(constants, None, None, shared.starts, None, limits.packed())
     return Job(plan, shared, Batch(item._replace(parameters=own), (), item.matrix.dtype))
 

@@ -12,7 +12,7 @@ import pandas as pd
 MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "#null!", "<na>"]
 _NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)"
 _COMPLEX = r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?"
-_JOINT, _ZEROS = "\0", bytes.maketrans(b"123456789", b"0" * 9)  # no cell can hold the joint
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SPACES, _SAMPLED_LINES = r"\s+", 40
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 
@@ -118,9 +118,10 @@ def _forms(cells: np.ndarray) -> tuple[np.ndarray, pd.Series]:
 
     Millions of numbers have a few dozen forms, and only these need looking at.
     """
-    joined = _JOINT.join(cells).encode(errors="surrogatepass").translate(_ZEROS)
-    places, forms = pd.factorize(np.array(joined.split(_JOINT.encode())[: len(cells)], object))
-    return places, pd.Series([each.decode(errors="surrogatepass") for each in forms], dtype=str)
+    # The cells are joined by a byte that UTF-8 never holds.
+    joined = "\udcff".join(cells).encode(errors="surrogateescape").translate(_ZEROS)
+    places, forms = pd.factorize(np.array(joined.split(b"\xff")[: len(cells)], object))
+    return places, pd.Series([each.decode() for each in forms], dtype=str)
 
 
 def _each_cell(grid: pd.DataFrame, *tests: Callable[[pd.Series], pd.Series]) -> list[pd.DataFrame]:

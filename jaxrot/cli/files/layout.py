@@ -80,7 +80,9 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
     if body.empty or layout.decimal == "," or (cells := plain_numbers(body)) is None:
         _require_numbers(body)
         cells = to_numbers(body, layout.decimal)
-    index = pd.Index(labels[body.index].tolist()) if has_labels else pd.RangeIndex(1, len(body) + 1)
+    index = (
+        pd.Index(labels[body.index].astype(str)) if has_labels else pd.RangeIndex(1, len(body) + 1)
+    )
     values = pd.DataFrame(cells, index.rename(index.name if names else None), body.columns)
     kept = {*layout.keep, *([str(body.columns[0])] if layout.labels is False else [])}
     short = body.index[body.iloc[:, -1] == ""] if spaced else []
