@@ -1,12 +1,15 @@
 """Whole analyses, beside those of psych, factanal, lavaan, statsmodels and scikit-learn."""
 
 import tempfile
+import time
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from first import in_new_process
 from harness import HERE, duration, output_of, print_machine, print_row, r_has, timed
 
 import jaxrot
@@ -55,10 +58,46 @@ def python_peers(data):
 
 
 def report(label, call, fits=1, **peers):
+    time.sleep(0.3)  # until the threads of a peer's BLAS have stopped spinning
     result, first, warm = timed(call)
     others = (f"{name} {seconds * fits / warm:.3g}" for name, seconds in peers.items() if seconds)
     print_row(label, duration(warm), duration(first), ", ".join(others))
     return result
+
+
+def estimators(generator):
+    if not find_spec("sklearn"):
+        return
+    from sklearn.decomposition import PCA, FactorAnalysis
+
+    from jaxrot.sklearn import RotatedFactorAnalysis, RotatedPCA
+
+    pairs = (
+        (RotatedPCA(5), PCA(5)),
+        (RotatedFactorAnalysis(5), FactorAnalysis(5, rotation="varimax")),
+    )
+    for data in (sample_data(300, generator), sample_data(100_000, generator)):
+        for ours, theirs in pairs:
+            peers = {repr(theirs): timed(partial(theirs.fit, data))[2]}
+            report(f"`{ours}` of {len(data)} x 25", partial(ours.fit, data), **peers)
+
+
+def commands(generator):
+    """Whole processes, with empty caches."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, tall = Path(name), jaxrot.simulate_loadings(1, 120_000, 28)[0]
+        pd.DataFrame(sample_data(100_000, generator)).add_prefix("x").round(4).to_csv(
+            folder / "100000x25.csv", index=False
+        )
+        np.save(folder / "120000x28.npy", tall)
+        np.save(folder / "100000x25x5.npy", jaxrot.simulate_loadings(100_000, 25, 5))
+        for command, file, *rest in (
+            ("factor", "100000x25.csv"),
+            ("rotate", "120000x28.npy", "-o", "out.npy"),
+            ("rotate", "100000x25x5.npy", "-o", "out.npy"),
+        ):
+            seconds = in_new_process([command, folder / file, *rest])[0]
+            print_row(f"`jaxrot {command} {file}`", "", duration(seconds), "")
 
 
 def main():
@@ -113,6 +152,8 @@ def main():
             lavaan=in_lavaan(groups),
         )
 
+    estimators(generator)
+    commands(generator)
     source = data if bfi is None else bfi
     fit = jaxrot.factor_analysis(source, 5, rotation="oblimin")
     report("Standard errors, oblimin", fit.standard_errors)

@@ -52,7 +52,8 @@ def in_new_process(work):
     """The seconds in all, and the output."""
     words = ["-c", work] if isinstance(work, str) else ["-m", "jaxrot", *map(str, work)]
     with tempfile.TemporaryDirectory() as empty:
-        environment = {**os.environ, "XDG_CACHE_HOME": empty, "JAXROT_CACHE": empty}
+        environment = {**os.environ, "XDG_CACHE_HOME": empty}
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
         began = time.perf_counter()
         done = subprocess.run(
             [sys.executable, *words], env=environment, cwd=empty, capture_output=True, check=True

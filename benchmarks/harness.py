@@ -12,13 +12,21 @@ HERE = Path(__file__).parent
 
 
 def timed(call, repeats=7, budget=3.0):
-    """The result, the first call's seconds, and the median of the warm calls'."""
-    seconds = []
-    while len(seconds) < 2 or len(seconds) <= repeats and sum(seconds[1:]) < budget:
+    """The result, the first call's seconds, and the median of the warm calls'.
+
+    A small job is compiled on its third call, so quick ones are warm only after that.
+    """
+
+    def once():
         began = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - began)
-    return result, seconds[0], sorted(seconds[1:])[(len(seconds) - 2) // 2]
+        return call(), time.perf_counter() - began
+
+    (result, first), warm = once(), []
+    for _ in range(2 if first < 3 else 0):
+        call()
+    while not warm or len(warm) < repeats and sum(warm) < budget:
+        warm.append(once()[1])
+    return result, first, sorted(warm)[(len(warm) - 1) // 2]
 
 
 def r_has(*packages):

@@ -1,10 +1,12 @@
 """Run jaxrot beside whichever peers are installed, each in its own process, on the same inputs.
 
-Peers take one matrix at a time, so they get only the first few of a batch. The exit status is
-1 if jaxrot is less accurate than 1e-6, or if its optima are worse on average than a peer's.
+The workloads "first", "paths" and "huge" are the scripts of those names. Peers take one matrix at a
+time, so they get only the first few of a batch. The exit status is 1 if jaxrot is less accurate
+than 1e-6, or if its optima are worse on average than a peer's.
 """
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -30,6 +32,7 @@ WORKLOADS = {
     "tall": (1, 100_000, 32, 1, 1, ("varimax",)),
     "wide": (1, 8192, 128, 1, 1, ("varimax",)),
 }
+SCRIPTS = ("first", "paths", "huge")
 PEERS = {  # the package, and the criteria that it has
     "GPArotation": ("GPArotation", THREE),
     "stats::varimax": ("stats", ("varimax",)),
@@ -105,8 +108,9 @@ def compare(label, stack, shared, criterion, peers):
 
 
 def main():
+    everything = [*WORKLOADS, *SCRIPTS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; default: all")
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(everything)}; default: all")
     parser.add_argument("--file", type=Path, help="a matrix to rotate from 32 random starts")
     parser.add_argument("--criteria", nargs="+", default=[*THREE, "sextic"])
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
@@ -115,8 +119,8 @@ def main():
         name for name in arguments.peers if (r_has if name in IN_R else find_spec)(PEERS[name][0])
     ]
 
-    jobs = []
-    for name in arguments.workloads or ([] if arguments.file else WORKLOADS):
+    jobs, chosen = [], arguments.workloads or ([] if arguments.file else everything)
+    for name in (each for each in chosen if each not in SCRIPTS):
         count, rows, columns, ratio, shared, criteria = WORKLOADS[name]
         label = f"{count} of {rows} x {columns}" + (f", variances {ratio}:1" if ratio > 1 else "")
         jobs.append(
@@ -139,6 +143,9 @@ def main():
         for criterion in criteria
         if criterion in arguments.criteria
     ]
+    for name in (each for each in chosen if each in SCRIPTS):
+        print(flush=True)
+        verdicts.append(not subprocess.run([sys.executable, HERE / f"{name}.py"]).returncode)
     return int(not all(verdicts))
 
 

@@ -1,4 +1,4 @@
-"""Every threshold that was fitted to a processor. They decide how fast a result comes, not which.
+"""Every threshold that was fitted to a processor. They choose among ways to a maximum.
 
 Unless marked as an estimate, each is where the two sides drew level, warm and in double precision,
 on two cores of an AMD EPYC under JAX 0.10. To fit one again, move it and run the command above it.
@@ -52,13 +52,9 @@ WORTH_A_CALLBACK = 1500  # likewise; for less, a caller's program holds the sear
 
 def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> int:
     """A longer memory saves evaluations, which pays when they are dear or many."""
-    return (
-        5
-        if rows * columns**2 > 1_000_000 or not modelled
-        else 2
-        if correlated or columns > 20
-        else 1
-    )
+    if rows * columns**2 > 1_000_000 or not modelled:
+        return 5
+    return 2 if correlated or columns > 20 else 1
 
 
 # python benchmarks/first.py

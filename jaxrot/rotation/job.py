@@ -53,8 +53,8 @@ def build_job(request: Request, dtype: np.dtype, care: Care = Care.USUAL) -> tup
     settings = (request.criterion, *request.options.values())
     kinds = tuple(map(type, settings))  # True is equal to 1, but not as valid
     plain = _PLAIN.issuperset(kinds) and request.labels == (None, None) and request.pilot is None
-    many = request.options["n_starts"] not in (None, 1) if plain else False
-    if not plain or request.matrix.ndim > 2 or request.matrix.size > _MOST_REMEMBERED or many:
+    small = request.matrix.ndim == 2 and request.matrix.size <= _MOST_REMEMBERED
+    if not (plain and small and request.options["n_starts"] in (None, 1)):
         return _built(request, dtype, care)
     key = tuple(request.options), settings, kinds, request.matrix.shape
     (plan, shared, _), method = _remembered(*key, dtype, care, jax.enable_x64.value)

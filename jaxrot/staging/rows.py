@@ -90,8 +90,11 @@ def _needed(program: Program, wanted: Iterable[int], known: Iterable[int]) -> li
 
 
 @lru_cache(maxsize=64)
-def row_sums(program: Program) -> RowSums | None:
-    """None if the rows meet in any other way, as in a maximum, a sort or a difference."""
+def row_sums(program: Program, by_root: bool = True) -> RowSums | None:
+    """None if the rows meet in any other way, as in a maximum, a sort or a difference.
+
+    Unless `by_root`, quadratic sums are like any others.
+    """
     loadings = program.arguments[0]
     rows, real = loadings.shape[0], loadings.dtype.kind == "f"
     kinds: dict[int, Any] = dict(enumerate(program.arguments))
@@ -116,7 +119,7 @@ def row_sums(program: Program) -> RowSums | None:
         degree, (slot,) = _degree(each, [degrees.get(x, 0) for x in each.inputs]), each.outputs
         if slot in axes:
             degrees[slot] = degree
-        elif not (real and degree == 2):
+        elif not (by_root and real and degree == 2):
             sums.append(slot)
 
     read = _read_by_rows(instructions, sums, axes)
@@ -124,6 +127,12 @@ def row_sums(program: Program) -> RowSums | None:
     if any(not jnp.issubdtype(kinds[slot].dtype, jnp.inexact) for slot in (*sums, *carried)):
         return None
     return RowSums(program, kinds, axes, tuple(sums), carried)
+
+
+def is_polynomial(program: Program) -> bool:
+    return (
+        _LINEAR | {"convert_element_type", "integer_pow", "mul", "square"}
+    ) >= program.primitives
 
 
 def _made_from(instructions: Iterable[Instruction], slots: Iterable[int]) -> set[int]:

@@ -1,7 +1,9 @@
 """A matrix that is taken in blocks of rows has the optimum that it has when it is held whole."""
 
 import tracemalloc
+import warnings
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -81,7 +83,7 @@ def test_factors_that_rest_on_a_few_rows_are_kept(size):
 @pytest.mark.parametrize("fewest", [6000, np.inf])
 def test_a_sample_of_noise_is_not_believed(fewest, monkeypatch):
     monkeypatch.setattr(tuning, "FEWEST_HUGE_LOADINGS", fewest)
-    noise = np.random.default_rng(4).normal(size=(12_000, 3)) * 0.3
+    noise = np.random.default_rng(4).normal(size=(8000, 4)) * 0.3
     result, expected = rotate(noise, "geomin"), whole(noise, "geomin")
     assert expected.n_optima > 1 and result.hits < result.n_starts
     np.testing.assert_allclose(result.value, expected.value, 1e-12)
@@ -93,6 +95,19 @@ def test_a_criterion_that_weighs_a_few_rows_sees_them_from_every_start():
 
     result, expected = rotate(TALL[::-1], few), whole(TALL[::-1], few)
     np.testing.assert_allclose(result.value, expected.value, 1e-12)
+
+
+def test_a_criterion_may_divide_by_a_very_weak_factor():
+    matrix = TALL * [1, 0.3, 1e-7] @ random_orthogonal(3)
+    options = {"init": np.linalg.svd(matrix, full_matrices=False)[2].T, "n_starts": 1}
+
+    def emptying(loadings):
+        return criteria.varimax(loadings) - 1e-3 * jnp.log(jnp.sum(loadings[:, 2] ** 2))
+
+    with warnings.catch_warnings(action="ignore"):
+        result = rotate(matrix, emptying, **options, max_steps=200)
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(result.value, emptying(result.loadings), 1e-7)
 
 
 def test_single_precision_sums_keep_their_digits(monkeypatch):

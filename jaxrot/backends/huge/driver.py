@@ -25,7 +25,7 @@ from jaxrot.search.plan import Item, Outcome, Plan, Shared
 from jaxrot.search.problem import prepare
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.staging.replay import loaded
-from jaxrot.staging.rows import LOADINGS, PHI, row_sums
+from jaxrot.staging.rows import LOADINGS, PHI, is_polynomial, row_sums
 from jaxrot.trees import take
 
 RunSmall = Callable[[Job], Outcome]
@@ -74,7 +74,7 @@ def _solve(
     run_small: RunSmall,
     progress: Progress,
 ) -> Outcome | None:
-    """But for the loadings. None for a matrix that is better held whole, or is invalid or extreme."""
+    """But for the loadings. None for a matrix that is invalid, extreme or better held whole."""
     plain = plan.using(PlainAlgebra())
     if plan.anchor and item.init is None:
         item = item._replace(init=prepare(plain, shared, item).start.rotation)
@@ -111,6 +111,10 @@ def _search(
 
     root, trusted = Root.of(gram), not (plan.examined or plan.solver.finds_kinks)
     rough = trusted and precision(gram.dtype) is not _SINGLE
+    if not (root.is_sharp or is_polynomial(plan.criterion)):
+        split = row_sums(plan.criterion, by_root=False)
+        if split is None:
+            return None
     rows = Rows(split, blocks, root, fixed, rough, partial(progress.add, 1))
     small = Item(root.matrix.T, item.init, item.pilot, None, ())
     problem = prepare(plain, shared, small)._replace(rows=rows)

@@ -41,6 +41,12 @@ class Root(NamedTuple):
         lengths = np.sqrt(np.maximum(values, precision(gram.dtype).epsilon * values[-1]))
         return cls(vectors * lengths, (vectors / lengths).conj().T)
 
+    @property
+    def is_sharp(self) -> bool:
+        """Whether a weak factor's sum of squares has digits enough to divide by."""
+        limits, lengths = precision(self.matrix.dtype), np.linalg.norm(self.matrix, axis=0)
+        return bool(limits.epsilon * (lengths[-1] / lengths[0]) ** 2 < limits.tolerance)
+
 
 class _Outer(NamedTuple):
     """The part of the criterion that has no rows, at given sums."""
