@@ -6,6 +6,7 @@ import sys
 from functools import partial
 
 import numpy as np
+import psutil
 from harness import duration, output_of, print_machine, print_row, timed
 from peer import written_by_a_user
 
@@ -37,12 +38,12 @@ def copies(shape):
     """The peak of the memory beyond JAX's own, in matrices; for a process of its own."""
     rotate(matrix_of("30000x10"))
     rows, columns = map(int, shape.split("x"))
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = psutil.Process().memory_info().rss
     matrix = np.empty((rows, columns))
     for part in np.array_split(matrix, 100):
         part[:] = matrix_of(f"{len(part)}x{columns}")
     rotate(matrix)
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / matrix.nbytes
+    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / matrix.nbytes
 
 
 def main():
@@ -53,6 +54,8 @@ def main():
     if arguments.memory:
         return print(f"{copies(arguments.shapes[0]):.1f}")
 
+    # First, since a child process inherits its parent's peak.
+    peak = output_of(sys.executable, __file__, "--memory", "4000000x25").strip()
     print_machine()
     calls = {
         "One start": partial(rotate, n_starts=1),
@@ -70,7 +73,6 @@ def main():
             assert result.converged and result.value > np.var(theirs**2, axis=0).sum() * 0.99
         ratios = (f"{duration(warm)}, {seconds / warm:.2f} x" for *_, warm in runs)
         print_row(shape.replace("x", " x "), duration(seconds), *ratios, duration(runs[0][1]))
-    peak = output_of(sys.executable, __file__, "--memory", "4000000x25").strip()
     print(f"\nMemory for 4000000 x 25, input and output included: {peak} copies")
 
 

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
-from jax.scipy.sparse.linalg import cg
 
-from jaxrot.geometry import Geometry, Point
+from jaxrot.geometry import Point
 from jaxrot.geometry.algebra import generic, inner
 from jaxrot.precision import precision
+from jaxrot.search.inverse import Inverse
 from jaxrot.search.plan import Answer, Item, Outcome, Plan, Shared
 from jaxrot.search.problem import Problem, objective, prepare
-from jaxrot.solvers.hessian import Operator, hessian_at
+from jaxrot.solvers.hessian import hessian_at
 from jaxrot.solvers.metric import measure
 from jaxrot.solvers.objective import Objective
 from jaxrot.status import Status
@@ -50,7 +48,8 @@ def implicit_tangent(
     def answer(point: Point, inputs: Any) -> Answer:
         problem, goal = posed(inputs)
         value = goal.criterion(goal.loadings(point) * problem.judged_factor, point.phi)
-        loadings = _chain(problem.matrix.T, point.rotation) * problem.matrix_factor
+        loadings = jnp.matmul(problem.matrix.T, point.rotation, precision="highest")
+        loadings *= problem.matrix_factor
         phi = identity.rotation if point.phi is None else point.phi
         return Answer(loadings, point.rotation, phi, value)
 
@@ -62,10 +61,11 @@ def implicit_tangent(
     goal = posed(lax.stop_gradient(inputs))[1]
     may_kink = plan.examined or plan.solver.finds_kinks
     survey = _survey(goal, lax.stop_gradient(point), may_kink)
-    solve = _solver(geometry, hessian, survey.curvature, survey.slack)
+    inverse = Inverse(geometry, hessian, survey.curvature, survey.slack)
     # What the solver cannot recover must be flat, and not merely too soft for the precision.
     probe = geometry.tangent(jnp.asarray(generic(point.rotation)))
-    lost = lax.stop_gradient(probe - geometry.tangent(solve(hessian(probe))))
+    few = 1 < len(probe) <= MOST_DENSE_COLUMNS
+    solve, lost = inverse.whole(probe) if few else inverse.iterative(probe)
     holds = (
         converged & survey.smooth & ((jnp.max(jnp.abs(lost)) < _MOST_LOST) | survey.is_flat(lost))
     )
@@ -109,76 +109,3 @@ def _survey(goal: Objective, point: Point, may_kink: bool) -> _Survey:
         return jnp.abs(bend) <= faint * inner(direction, direction)
 
     return _Survey(curvature * unit, slack, smooth, is_flat)
-
-
-def _solver(geometry: Geometry, hessian: Operator, curvature: Array, slack: Array) -> Operator:
-    """The pseudo-inverse: along a flat direction the optimum is taken not to move."""
-    scale, limits = lax.rsqrt(curvature), precision(curvature.dtype)
-
-    def scaled(step: Array) -> Array:
-        return scale * hessian(scale * step)
-
-    def flat(largest: Array) -> Array:
-        return 8 * slack + 32 * limits.epsilon * jnp.maximum(largest, 1)
-
-    if not 1 < len(scale) <= MOST_DENSE_COLUMNS:
-        damping = flat(jnp.max(jnp.abs(lax.stop_gradient(scaled(jnp.asarray(generic(scale)))))))
-
-        def damped(right: Array) -> Array:
-            return cg(lambda step: scaled(step) + damping * step, right, tol=limits.epsilon**0.4)[0]
-
-        # H / (H + damping)^2 is about the inverse where H is not flat, and zero where it is.
-        solve = _refined(scaled, lambda right: damped(scaled(damped(right))))
-        return lambda push: scale * solve(scale * push)
-
-    # A coordinate may fill a cell and its mirror image, which must then be scaled alike.
-    own, mirrored = geometry.cells(len(scale))
-    scale = jnp.where(mirrored | mirrored.T, jnp.minimum(scale, scale.T), scale)
-    units = _units(own, mirrored).astype(scale.dtype)
-    basis = units.reshape(len(units), -1)
-    matrix = _chain(jax.vmap(scaled)(jnp.asarray(units)).reshape(basis.shape), basis.T)
-    inverse = _pseudo_inverse(geometry, jnp.nan_to_num(lax.stop_gradient(matrix)), flat)
-    solve = _refined(partial(_times, matrix), partial(_times, inverse))
-    return lambda push: (
-        scale * _chain(solve(_chain(basis, (scale * push).ravel())), basis).reshape(scale.shape)
-    )
-
-
-def _pseudo_inverse(geometry: Geometry, matrix: Array, flat: Operator) -> Array:
-    """Eigenvectors cost more than all else, and are needed only beside a flat direction."""
-
-    def by_eigenvectors(_: Any) -> tuple[Array, Array]:
-        values, vectors = jnp.linalg.eigh(matrix)
-        inverses = jnp.where(jnp.abs(values) > flat(jnp.max(jnp.abs(values))), 1 / values, 0)
-        return jnp.array(True), _chain(vectors * inverses, vectors.T)
-
-    inverse = geometry.algebra.invert(matrix)
-    # These norms bound the largest eigenvalue from above, and the least from below.
-    clear = jnp.linalg.norm(inverse) * flat(jnp.linalg.norm(matrix)) < 0.01
-    # Under vmap a branch would always run, but this loop runs only if some matrix needs it.
-    return lax.while_loop(lambda state: ~state[0], by_eigenvectors, (clear, inverse))[1]
-
-
-def _units(own: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the matrices that these cells describe."""
-    units = np.eye(own.size)[own.ravel()].reshape(-1, *own.shape)
-    units -= units.mT * mirrored
-    return units / np.linalg.norm(units, axis=(1, 2), keepdims=True)
-
-
-def _refined(apply: Operator, roughly: Operator) -> Operator:
-    def refined(matvec: Operator, right: Array) -> Array:
-        return lax.fori_loop(
-            0, 3, lambda _, step: step + roughly(right - matvec(step)), jnp.zeros_like(right)
-        )
-
-    return lambda right: lax.custom_linear_solve(apply, right, refined, refined)
-
-
-def _times(matrix: Array, vector: Array) -> Array:
-    """As a sum, which for a batch of small matrices is quicker than a library's product."""
-    return jnp.sum(vector[:, None] * matrix, axis=0)
-
-
-def _chain(*matrices: Any) -> Array:
-    return jnp.linalg.multi_dot(matrices, precision="highest")

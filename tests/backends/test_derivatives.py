@@ -151,6 +151,22 @@ def test_a_direction_too_soft_for_single_precision_gives_nan_not_zero():
     assert np.isnan(slopes(np.float32(matrix), np.float32(1e6))).all()
 
 
+@pytest.mark.parametrize("criterion", ["quartimin", lambda L: jnp.sum(L[:, :4] ** 4)])
+def test_many_factors_to_second_order_with_and_without_flat_directions(criterion):
+    matrix = simulate_loadings(1, 39, 13)[0]
+    change = np.random.default_rng(0).normal(size=matrix.shape)
+
+    def loss(step):
+        result = rotate(matrix + step * change, criterion, n_starts=1, tol=1e-12, sort=False)
+        return jnp.sum(result.loadings[:, :4] ** 6)
+
+    with jax.enable_x64(True):
+        slope = jax.jit(jax.value_and_grad(jax.grad(loss)))
+        (first, second), step = slope(0.0), 1e-5
+        np.testing.assert_allclose(first, (loss(step) - loss(-step)) / (2 * step), 1e-6)
+        np.testing.assert_allclose(second, (slope(step)[0] - slope(-step)[0]) / (2 * step), 1e-5)
+
+
 def test_a_stiff_penalty_leaves_the_soft_directions_their_derivative():
     def function(matrix):
         def penalised(L):
