@@ -22,7 +22,7 @@ def timed(call, repeats=7, budget=3.0):
         return call(), time.perf_counter() - began
 
     (result, first), warm = once(), []
-    for _ in range(2 if first < 5 else 0):
+    for _ in range(2 if first < 10 else 0):
         call()
     while not warm or len(warm) < repeats and sum(warm) < budget:
         warm.append(once()[1])

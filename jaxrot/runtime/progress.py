@@ -22,6 +22,11 @@ class Progress:
             self._advance(reached - self.reported)
             self.reported = reached
 
+    def rest(self) -> Advance:
+        """For other means, which take over what is left and report it as their whole."""
+        left, self.reported = self._worth - self.reported, self._worth
+        return lambda done: self._advance(done * left)
+
 
 @contextmanager
 def progress_bar(total: int, unit: str, shown: bool) -> Iterator[Advance]:

@@ -129,6 +129,14 @@ def test_a_bad_matrix_spoils_no_other_and_threads_change_nothing(taken):
     assert np.array_equal(rotate(TALL, n_starts=1, n_jobs=1).loadings, result.loadings[0])
 
 
+def test_what_numpy_would_refuse_is_only_flagged():
+    stack = np.stack([TALL, TALL * np.nan, TALL])
+    init = np.stack([np.eye(3), np.eye(3), np.ones((3, 3))])
+    with pytest.warns(UserWarning, match="1 of 3"):
+        result = rotate(stack, "oblimin", normalize="cureton-mulaik", init=init, n_starts=1)
+    assert result.converged.tolist() == [True, False, False]
+
+
 def test_an_empty_column_and_a_loose_tolerance():
     matrix = np.hstack([TALL, np.zeros((len(TALL), 1))])
     result = rotate(matrix, tol=1e-2, n_starts=1)

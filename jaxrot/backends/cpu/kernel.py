@@ -65,7 +65,7 @@ def inline(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Any:
         algebra = replace(_ALGEBRA, largest_sum=_LARGEST_OWN_SUM)
         return _as_kernel(partial(function, plan.using(algebra)), values)
 
-    multiplies = "dot_general" in plan.criterion.primitives and np.inf > _LARGEST_OWN_SUM
+    multiplies = "dot_general" in plan.criterion.primitives and np.isfinite(_LARGEST_OWN_SUM)
     if not _suits_kernel(plan) or plan.loadings.size > _LARGEST_OWN_SUM or multiplies:
         return None
     try:  # Anything that was not foreseen must fail here, and not in the caller's program.
@@ -88,9 +88,8 @@ def _compile_for_cpu(
         with suppress(jax.errors.JaxRuntimeError):  # as from a derivative rule that scatters
             return _compile_fused(function, plan.using(_ALGEBRA), arguments)
     options = IN_SEQUENCE if plan.loadings.size <= tuning.MOST_IN_SEQUENCE else {}
-    return compile_here(
-        partial(function, plan, lambda part, *rest: part(*rest)), arguments, options
-    )
+    ordinary = partial(function, plan, lambda part, *rest: part(*rest))
+    return compile_here(ordinary, arguments, options)
 
 
 def _compile_fused(function: Callable[..., Any], plan: Plan, arguments: Any) -> Callable[..., Any]:

@@ -1,6 +1,7 @@
 """Set a huge matrix up for its search, and write out the result."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -53,15 +54,17 @@ def run(job: Job, destination: Destination, run_small: RunSmall) -> Outcome:
     for place, index in enumerate(np.ndindex(batch.shape)):
         item, progress = take(batch.items, index), Progress(collector.advance, expected)
         item = item._replace(matrix=item.matrix.astype(batch.dtype, copy=False))
-        with in_numpy(), threads.team() as team:
+        outcome = None
+        # NumPy's linear algebra refuses some bad matrices that compiled code merely flags.
+        with in_numpy(), threads.team() as team, suppress(np.linalg.LinAlgError):
             found = _solve(plan, shared, direct.as_jit_would(item), team, run_small, progress)
             if found is not None:  # the blocks are gone by now, which leaves room for the result
                 loadings = collector.flat.loadings[place : place + 1]
                 _multiply(item.matrix, found.rotation, loadings[0], team)
                 outcome = take(found, None)._replace(loadings=loadings)
-        if found is None:
+        if outcome is None:
             alone = job._replace(batch=Batch(take(item, None), (1,), batch.dtype))
-            outcome = pieces.run(alone, Destination(None, lambda _: None))
+            outcome = pieces.run(alone, Destination(None, progress.rest()))
         collector.store(place, place + 1, outcome, progress.reported)
     return collector.outcome
 

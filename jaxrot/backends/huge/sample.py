@@ -26,10 +26,8 @@ _TOLERANCE = 1e-5  # far within the sample's own error, and enough to tell optim
 def pays(plan: Plan, shared: Shared) -> bool:
     """Not if the criterion tells rows apart, by a target or by weights: any of them may decide."""
     (rows, columns), split = plan.loadings.shape, row_sums(plan.criterion)
-    given = (
-        *range(PHI + 1, len(plan.criterion.arguments)),
-        *(x.slot for x in plan.criterion.constants),
-    )
+    given = {*range(PHI + 1, len(plan.criterion.arguments))}
+    given.update(each.slot for each in plan.criterion.constants)
     alike = split is not None and split.axes.keys().isdisjoint(given)
     tall = rows >= _SHARE * tuning.sample_rows(columns)
     return alike and tall and bool(shared.limits.sampled_starts)
@@ -42,10 +40,8 @@ def choose(blocks: Blocks, root: Root) -> tuple[np.ndarray, np.ndarray]:
     factor that rests on a few rows, however weak. A third go to the long rows, which rule the
     usual criteria, and a third to all alike.
     """
-    count, both = (
-        tuning.sample_rows(len(root.matrix)),
-        blocks.stack(passes.lengths, None, root.inverse),
-    )
+    count = tuning.sample_rows(len(root.matrix))
+    both = blocks.stack(passes.lengths, None, root.inverse)
     squares, leverages = (each.ravel()[: blocks.rows].astype(float, copy=False) for each in both)
     chances = np.square(squares)
     chances *= 1 / chances.sum()
