@@ -23,7 +23,7 @@ from tests.support import HARMAN8, SCORES9, assert_close, jittered
 def test_a_stack_streams_from_disk_to_disk(tmp_path):
     np.save(tmp_path / "stack.npy", jittered(HARMAN8, 200_000))
     stack = np.load(tmp_path / "stack.npy", mmap_mode="r")
-    expected = rotate(stack[-50:], n_starts=1)
+    expected = rotate(stack[-50:], n_starts=1, backend="loops")
     tracemalloc.start()
     rotate(stack, n_starts=1, out=tmp_path / "results")
     peak = tracemalloc.get_traced_memory()[1]
