@@ -2,8 +2,11 @@
 
 import gc
 import os
+import sys
 import tempfile
 from importlib.metadata import version
+
+import pytest
 
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxrot-tests-")
@@ -17,6 +20,13 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
         os.environ["XLA_FLAGS"] = f"{_quick} {os.environ.get('XLA_FLAGS', '')}"
 
 gc.set_threshold(50_000, 20, 100)  # traced programs are millions of objects that stay alive
+
+
+@pytest.fixture(autouse=True)
+def _nothing_has_been_seen():
+    """Or earlier tests would decide which calls run in NumPy, and which are compiled."""
+    if direct := sys.modules.get("jaxrot.backends.cpu.direct"):
+        direct._uses.clear()
 
 
 def pytest_unconfigure():

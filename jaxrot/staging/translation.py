@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,8 @@ class _Script:
             name, operands = equation.primitive.name, [read(each) for each in equation.invars]
             if name in _NESTED:
                 outputs = self.inline(equation.params[_NESTED[name]], operands)
-            elif name == "split":
-                outputs = [self._step(each, operands) for each in _parts(**equation.params)]
+            elif name in ("split", "unstack"):
+                outputs = [self._step(each, operands) for each in _parts(equation)]
             else:
                 outputs = [self._step(_operation(equation), operands)]
             places.update(zip(equation.outvars, outputs, strict=True))
@@ -134,9 +134,12 @@ def _pad(operand: Any, padding_config: Any) -> Operation:
     return pad
 
 
-def _parts(sizes: Any, axis: int) -> list[Operation]:
-    bounds = pairwise(accumulate(sizes, initial=0))
-    return [operator.itemgetter((*[slice(None)] * axis, slice(*each))) for each in bounds]
+def _parts(equation: Any) -> list[Operation]:
+    places: Any = range(len(equation.outvars))
+    if "sizes" in equation.params:
+        places = starmap(slice, pairwise(accumulate(equation.params["sizes"], initial=0)))
+    ahead = [slice(None)] * equation.params["axis"]
+    return [operator.itemgetter((*ahead, each)) for each in places]
 
 
 def _power(operand: Any, y: int) -> Operation:
@@ -211,5 +214,6 @@ _SET_UP: dict[str, Callable[..., Operation]] = {
     "rev": lambda _, dimensions: partial(np.flip, axis=dimensions),
     "slice": _slice,
     "squeeze": lambda _, dimensions: lambda values: values.squeeze(dimensions)[()],
+    "stack": lambda _, axis: lambda *parts: np.stack(parts, axis),
     "transpose": lambda _, permutation: operator.methodcaller("transpose", permutation),
 }

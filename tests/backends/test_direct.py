@@ -13,11 +13,6 @@ MASK = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 1]], bool)
 WAVES = HOLZINGER9 + 0.3j * HOLZINGER9[::-1]
 
 
-@pytest.fixture(autouse=True)
-def _nothing_has_been_seen(monkeypatch):
-    monkeypatch.setattr(direct, "_uses", type(direct._uses)())
-
-
 @pytest.mark.parametrize(
     ("matrix", "criterion", "options"),
     [

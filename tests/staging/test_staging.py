@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxrot import criteria, rotate
+from jaxrot import criteria, rotate, tuning
 from jaxrot.staging.inspection import has_kinks, is_even
 from jaxrot.staging.program import trace
 from jaxrot.staging.replay import replay
@@ -20,6 +20,12 @@ def orthomax(loadings, gamma):
     return jnp.sum(loadings**4) - gamma / len(loadings) * jnp.sum(jnp.sum(loadings**2, 0) ** 2)
 
 
+@pytest.fixture
+def compiling(monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_DIRECT_CALLS", 0)
+
+
+@pytest.mark.usefixtures("compiling")
 def test_fresh_lambdas_partials_and_values_share_one_compilation():
     expected = {0: rotate(HARMAN8, "quartimax").loadings, 1: rotate(HARMAN8).loadings}
     with compilations(1):
@@ -44,6 +50,7 @@ def test_a_changed_global_is_seen(wrap, monkeypatch):
     assert_close(rotate(HARMAN8, criterion).loadings, rotate(HARMAN8).loadings)
 
 
+@pytest.mark.usefixtures("compiling")
 def test_an_array_changed_in_place_is_seen():
     target = HARMAN8.copy()
 
@@ -64,6 +71,7 @@ def test_values_captured_in_nested_programs_are_seen():
     assert_close(rotate(HARMAN8, looped(1.0)).loadings, rotate(HARMAN8).loadings)
 
 
+@pytest.mark.usefixtures("compiling")
 def test_custom_derivative_rules_are_part_of_the_program():
     def with_rule(sign):
         fourth = jax.custom_jvp(lambda x: x**4)
@@ -78,6 +86,7 @@ def test_custom_derivative_rules_are_part_of_the_program():
         assert not rotate(HARMAN8, with_rule(-1.0), max_steps=50).converged
 
 
+@pytest.mark.usefixtures("compiling")
 def test_batch_sizes_and_limits_do_not_recompile():
     rotate(jittered(HARMAN8, 2), n_starts=1)
     with compilations(0):

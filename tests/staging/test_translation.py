@@ -14,6 +14,7 @@ FUNCTIONS = {
     ),
     "choices": lambda L: jnp.sum(jnp.where((L.real > 0) & ~(L.real > 1), L, 0.1 * L) ** 2),
     "parts": lambda L: jnp.sum(jnp.hstack([L[1:6:2, :1], L[::-1][:3]]) ** 3) + L[2, 1] ** 2,
+    "stacks": lambda L: jnp.sum(jnp.stack([L[0], L[1] ** 2], 1) ** 3 * jnp.arange(2)),
     "products": lambda L: jnp.sum((L.conj().T @ L) ** 2 * jnp.tri(3)) + (L[0] @ L[1]) ** 2,
     "reductions": lambda L: jnp.abs(L).max(0).sum() + jnp.prod(L.reshape(3, 7), 1).var(),
 }
