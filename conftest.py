@@ -12,6 +12,7 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxrot-tests-")
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the processes share a GPU
     os.environ["JAX_INCLUDE_FULL_TRACEBACKS_IN_LOCATIONS"] = "false"
     # These cut a third of the compiling outside the single kernels, which set their own level.
     # Later versions may not know them, and so also test what users get by default.
@@ -25,8 +26,15 @@ gc.set_threshold(50_000, 20, 100)  # traced programs are millions of objects tha
 @pytest.fixture(autouse=True)
 def _nothing_has_been_seen():
     """Or earlier tests would decide which calls run in NumPy, and which are compiled."""
-    if direct := sys.modules.get("jaxrot.backends.cpu.direct"):
-        direct._uses.clear()
+    if history := sys.modules.get("jaxrot.backends.history"):
+        history.forget()
+
+
+def pytest_runtest_setup(item):
+    import jax
+
+    if item.get_closest_marker("gpu") and jax.default_backend() != "gpu":
+        pytest.skip("no GPU")
 
 
 def pytest_unconfigure():

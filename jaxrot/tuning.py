@@ -92,10 +92,16 @@ MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors ar
 
 # python benchmarks/gpu.py. These are estimates: no accelerator has been measured.
 
-# A climb on an accelerator launches thousands of kernels, however few matrices it carries.
-WORTH_AN_ACCELERATOR = 100_000  # microseconds on the CPU
 ACCELERATION = 100  # over one core, until the clock tells
+ACCELERATOR_SLOWNESS = 8  # in starting and compiling, against the processor
+TRIP_MICROSECONDS = 100  # to launch the kernels of a trip
 MOST_FUSED_LANE_COLUMNS = 12
-FEWEST_LANES = 256  # fewer would leave the device just as idle
-MOST_LANES = 2**20  # far more than any device runs at once
-LANE_SHRINKS = (4, 8)  # by how much the stragglers' batch narrows; each compiles the loop again
+MOST_LANES = 2**20  # in a piece
+WINDOW_BYTES = 2**26  # of the loadings that climb side by side
+TILE_LANES = 32  # the threads of a warp
+FEWEST_PIECE_BYTES = 2**22  # of loadings; fewer would take just as long
+
+
+def accelerator_microseconds(work: float, carried: int) -> float:
+    """For `work` microseconds of one core, and bytes of loadings that travel there and back."""
+    return 20_000 + work / ACCELERATION + carried / 1000

@@ -31,10 +31,12 @@ ENVIRONMENT = {
 }
 
 
-def run_script(script, *arguments, seconds=400):
+def run_script(script, *arguments, seconds=400, platforms="cpu"):
     """In an interpreter of its own, so that a hang fails one test."""
     command = [sys.executable, "-c", script, *arguments]
-    subprocess.run(command, check=True, env=ENVIRONMENT, timeout=seconds)
+    subprocess.run(
+        command, check=True, env=ENVIRONMENT | {"JAX_PLATFORMS": platforms}, timeout=seconds
+    )
 
 
 def turn(angle):

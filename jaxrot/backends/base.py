@@ -40,6 +40,10 @@ class Backend(ABC):
         """How many it keeps in memory for each matrix."""
         return 1
 
+    def abreast(self, plan: Plan, count: int) -> int:
+        """How many evaluations one trip of `resume` makes, in a piece of `count` matrices."""
+        return count * self.climbs
+
     def sized(self, job: Job, device: Any) -> Self:
         """With whatever it compiles in chosen for this job."""
         return self

@@ -15,11 +15,12 @@ from jaxrot.backends.continuation import Solve
 from jaxrot.backends.cpu import direct
 from jaxrot.backends.execution import Execution
 from jaxrot.backends.remedies import Leeway, thoroughly
+from jaxrot.backends.revision import revision
 from jaxrot.dialect import in_jax, in_numpy
 from jaxrot.runtime.progress import progress_bar
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
 from jaxrot.status import Status
-from jaxrot.trees import merged, on_host, take, unmerged
+from jaxrot.trees import on_host, take, unmerged
 
 Remedy = Callable[[Solve, Plan, Shared, Item, Outcome, Any], Outcome]  # as `continuation.follow`
 _RERUN_NUMBERS = 2**22  # loadings at a time
@@ -29,6 +30,7 @@ def run(job: Job, execution: Execution) -> Outcome:
     """JAX loadings give results where the loadings are; others give NumPy results."""
     matrix = job.batch.items.matrix
     job = job._replace(shared=jax.tree.map(on_host, job.shared))
+    execution = execution.for_job(job)
     with progress_bar(len(job.batch), "matrices", execution.progress) as advance:
         destination = Destination(execution.folder, advance)
         outcome = _uncompiled(job, execution, destination) or _compiled(job, execution, destination)
@@ -48,7 +50,8 @@ def _uncompiled(job: Job, execution: Execution, destination: Destination) -> Out
 def _compiled(job: Job, execution: Execution, destination: Destination) -> Outcome:
     devices = execution.devices or placement.choose_devices(job)
     backend = execution.backend_on(devices[0])
-    if backend == Loops() and devices == (placement.host(),) and huge.suits(job):
+    on_processor = len(devices) == 1 and devices[0].platform == "cpu"
+    if backend == Loops() and on_processor and huge.suits(job):
         return huge.run(job.on_host(), destination, partial(run, execution=execution.nearby()))
     spread = len({each.process_index for each in devices}) > 1
     if spread and (execution.folder or not placement.is_resident(job.batch, devices)):
@@ -81,28 +84,16 @@ def rerun(
     job: Job, execution: Execution, outcome: Outcome, chosen: np.ndarray, remedy: Remedy = afresh
 ) -> Outcome:
     """Solve the `chosen` matrices of a batch again, and replace their part of its outcome."""
-    places, batch = np.flatnonzero(chosen), job.batch.on_host()
-    nearby = partial(solve, execution.nearby())
-    fields = jax.tree.map(
-        lambda leaf: leaf if isinstance(leaf, np.ndarray) else np.array(on_host(leaf)), outcome
-    )
-    flat = merged(fields, batch.shape)  # views
-    stride = max(_RERUN_NUMBERS // math.prod(batch.items.matrix.shape[-2:]), 1)
+    places, nearby = np.flatnonzero(chosen), partial(solve, execution.nearby())
+    revised = revision(job.batch, outcome)
+    stride = max(_RERUN_NUMBERS // math.prod(job.batch.items.matrix.shape[-2:]), 1)
     for begin in range(0, len(places), stride):
         some = places[begin : begin + stride]
-        given = job.plan, job.shared, batch.at(some), take(flat, some)
+        given = job.plan, job.shared, *revised.read(some)
         with in_numpy():
             again = remedy(nearby, *given, np.full(len(some), True))
-        for whole, new in zip(jax.tree.leaves(flat), jax.tree.leaves(again), strict=True):
-            with np.errstate(over="ignore"):  # a value that only double precision can hold
-                whole[some] = new
-
-    def like(old: Any, new: np.ndarray) -> Any:
-        if isinstance(old, jax.Array):
-            return jax.make_array_from_callback(new.shape, old.sharding, new.__getitem__)
-        return new if new.ndim else new[()]
-
-    return jax.tree.map(like, outcome, fields)
+        revised.write(some, again)
+    return revised.outcome
 
 
 def _blank(plan: Plan, shape: tuple[int, ...]) -> Outcome:

@@ -25,27 +25,26 @@ from jaxrot.staging.footprint import peak_bytes
 Model = Callable[[Array, Item], Item]  # puts what the parameters make into an item
 
 
-def jacobian(job: Job, leeway: Leeway, model: Model, parameters: np.ndarray) -> np.ndarray:
+def jacobian(
+    job: Job, execution: Execution, leeway: Leeway, model: Model, parameters: np.ndarray
+) -> np.ndarray:
     """For a flat batch, and a vector of parameters for each of its matrices.
 
     The axes are the matrices, the parameters, and the rows and columns of the loadings with phi
     beneath them. Where there is no derivative it is NaN.
     """
     search, items = replace(job.plan, second_stage=None), job.batch.whole()
-    outcome = dispatch.solve_thoroughly(Execution(), leeway, search, job.shared, items)
+    outcome = dispatch.solve_thoroughly(execution.nearby(), leeway, search, job.shared, items)
     given = job.shared, items, outcome, parameters
-    leaves, structure = jax.tree.flatten(given)
-    kinds = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
-    return np.asarray(_compiled(job.plan, model, structure, kinds)(*given))
+    return np.asarray(_compiled(job.plan, model, given)(*given))
 
 
 @remembered
-def _compiled(plan: Plan, model: Model, structure: Any, kinds: Any) -> Callable[..., Any]:
+def _compiled(plan: Plan, model: Model, examples: Any) -> Callable[..., Any]:
     @jax.jit  # traced once for its two uses
     def whole(shared: Shared, *stacks: Any) -> Array:
         return lax.map(lambda given: _slopes(plan, model, shared, *given), stacks)
 
-    examples = structure.unflatten(kinds)
     memory.require(peak_bytes(whole.trace(*examples).jaxpr.jaxpr), "; use the bootstrap")
     small = examples[-1].size * plan.loadings.size < tuning.MOST_UNOPTIMISED_SLOPES
     return compile_here(whole, examples, QUICKLY if small else {})

@@ -7,12 +7,14 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding
 
+from jaxrot import tuning
+from jaxrot.backends import history
 from jaxrot.backends.batch import Batch, Job
-from jaxrot.backends.effort import start_microseconds
-from jaxrot.runtime.threads import budget
+from jaxrot.backends.effort import compile_microseconds, start_microseconds
+from jaxrot.runtime.compiler import processor
+from jaxrot.runtime.threads import budget, is_worker
 from jaxrot.search.plan import Outcome
 from jaxrot.staging.inspection import calls_back
-from jaxrot.tuning import WORTH_AN_ACCELERATOR
 
 
 def named_devices(device: Any) -> tuple[Any, ...] | None:
@@ -20,13 +22,15 @@ def named_devices(device: Any) -> tuple[Any, ...] | None:
     if device is None:
         return None
     if isinstance(device, str):
+        if device == "cpu":
+            return (host(),)
         try:
             found = jax.local_devices(backend=device)
         except RuntimeError as error:
             raise ValueError(
                 f"JAX finds no {device!r} device; for NVIDIA GPUs install the cuda extra"
             ) from error
-        return tuple(found[:1] if device == "cpu" else found)
+        return tuple(found)
     devices = tuple(device) if isinstance(device, Iterable) else (device,)
     if not devices or not all(isinstance(each, jax.Device) for each in devices):
         raise TypeError(
@@ -56,7 +60,8 @@ def local(devices: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def host() -> Any:
-    return jax.local_devices(backend="cpu")[0]
+    """The processor. It is there whatever platforms JAX may use, and starts none of them."""
+    return processor()
 
 
 def freely_sharded(array: Any) -> Any:
@@ -86,14 +91,29 @@ def default_device() -> Any:
 
 
 def choose_devices(job: Job) -> tuple[Any, ...]:
-    plan, shared, batch = job
+    batch = job.batch
     own = homes(batch.items.matrix)
     if len(own) > 1 and len(batch) > 1 or own and not batch.items.matrix.is_fully_addressable:
         return own
-    device = own[0] if own else default_device()
-    if device == host():
-        return (device,)
+    if own and own[0].platform == "cpu":
+        return own[:1]
+    # Merely to ask for JAX's default device starts a GPU, and claims most of its memory.
+    if repays_accelerator(job):
+        device = own[0] if own else default_device()
+        if device.platform == "gpu":  # others lack double precision, complex numbers or both
+            return (device,)
+    return (host(),)
+
+
+def repays_accelerator(job: Job) -> bool:
+    """Whether this job saves the time that compiling for one takes, or jobs like it would have."""
+    plan, shared, batch = job
+    if calls_back(plan.criterion):
+        return False
     work = len(batch) * shared.limits.fewest_starts * start_microseconds(plan)
-    if calls_back(plan.criterion) or work < WORTH_AN_ACCELERATOR * budget():
-        return (host(),)
-    return (device,)
+    matrix = batch.items.matrix
+    carried = 0 if homes(matrix) else matrix.size * batch.dtype.itemsize
+    saved = work / budget() - tuning.accelerator_microseconds(work, carried)
+    if saved > 0 and not is_worker():  # the order of workers would decide their last digits
+        saved = history.add((plan, "accelerator"), saved)
+    return saved > tuning.ACCELERATOR_SLOWNESS * compile_microseconds(plan)

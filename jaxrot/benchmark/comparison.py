@@ -13,7 +13,7 @@ import pandas as pd
 
 from jaxrot.annotations import TableLike
 from jaxrot.backends.execution import Execution
-from jaxrot.backends.placement import default_device, named_devices
+from jaxrot.backends.placement import host, named_devices
 from jaxrot.benchmark.simulation import simulate_loadings
 from jaxrot.labels import labels_of
 from jaxrot.names import look_up
@@ -115,9 +115,11 @@ def compare_solvers(
         "sort": False,
     }
 
-    # Left to itself, `rotate` would answer a first small job without compiling.
-    device = (named_devices(options.get("device")) or (default_device(),))[0]
-    compiled: dict[str, Any] = {"backend": options.get("backend") or Execution().backend_on(device)}
+    # Left to itself, `rotate` would answer a first small job without compiling, and might move a
+    # job that recurs to a GPU.
+    devices = named_devices(options.get("device")) or (host(),)
+    backend = options.get("backend") or Execution().backend_on(devices[0])
+    compiled: dict[str, Any] = {"backend": backend, "device": devices}
     runs, timings = [], {}
     with quietly():
         few = _first_runs(climb, starts)

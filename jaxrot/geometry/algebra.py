@@ -119,9 +119,15 @@ def squared(values: Array) -> Array:
 
 def total(matrix: Array) -> Array:
     """The sum of all elements. XLA adds those of a small matrix in one slow chain."""
-    if is_numpy() or len(matrix) > MOST_UNROLLED_ROWS or not matrix.size:
-        return xp.sum(matrix, dtype=matrix.dtype)
-    return xp.sum(reduce(ops.add, matrix), dtype=matrix.dtype)
+    return xp.sum(column_sums(matrix) if _is_unrolled(matrix) else matrix, dtype=matrix.dtype)
+
+
+def column_sums(matrix: Array) -> Array:
+    return reduce(ops.add, matrix) if _is_unrolled(matrix) else xp.sum(matrix, axis=0)
+
+
+def _is_unrolled(matrix: Array) -> bool:
+    return not is_numpy() and len(matrix) <= MOST_UNROLLED_ROWS and matrix.size > 0
 
 
 def inner(first: Array, second: Array) -> Array:

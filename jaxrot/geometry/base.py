@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxrot.dialect import xp
-from jaxrot.geometry.algebra import Algebra
+from jaxrot.geometry.algebra import Algebra, column_sums
 
 
 class Point(NamedTuple):
@@ -65,7 +65,7 @@ class Geometry(ABC):
     def order(self, keys: Array) -> Array:
         """The factor for each place, so that the keys fall as far as `permits` allows."""
         index = xp.arange(len(keys))
-        return xp.sum(xp.where(ranks(keys) == index[:, None], index, 0), axis=1)
+        return column_sums(xp.where(ranks(keys)[:, None] == index, index[:, None], 0))
 
     def permits(self, order: Array) -> Array | bool:
         """Whether an admissible rotation stays so with its factors in this order."""
@@ -141,4 +141,4 @@ def ranks(keys: Array) -> Array:
     """How many come before each, from the largest down. No fused kernel can hold a sort."""
     index = xp.arange(len(keys))
     ahead = (keys[:, None] > keys) | (keys[:, None] == keys) & (index[:, None] < index)
-    return xp.sum(ahead, axis=0)
+    return column_sums(ahead.astype(index.dtype))

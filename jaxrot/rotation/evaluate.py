@@ -10,6 +10,7 @@ from jaxrot.labels import Axis
 from jaxrot.rotation.criterion import choose_criterion, stage
 from jaxrot.rotation.per_matrix import flatten
 from jaxrot.runtime import memory
+from jaxrot.runtime.compiler import QUICKLY, compile_here, remembered
 from jaxrot.runtime.settings import own_settings
 from jaxrot.staging import footprint
 from jaxrot.staging.replay import replay
@@ -28,11 +29,11 @@ def evaluator(
     assert constants is not None
     identity: Any = np.eye(like.shape[1], dtype=like.dtype)
     both = jax.value_and_grad(lambda each: replay(program, constants, each.T, identity))
-    compiled = jax.jit(jax.vmap(both))
+    compiled = remembered(lambda stack: compile_here(jax.vmap(both), (stack,), QUICKLY))
 
     def evaluate(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with jax.enable_x64(True), own_settings(eager=True):
             memory.require(len(stack) * footprint.gradient_bytes(program))
-            return jax.device_get(compiled(stack))
+            return jax.device_get(compiled(stack)(stack))
 
     return evaluate

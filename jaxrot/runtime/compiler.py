@@ -4,7 +4,7 @@ It runs a call on the caller's thread, which saves a hand-over. It starts no acc
 it shares no threads or queue with JAX's own, the caller's compiled code may wait for it.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache, partial, wraps
 from threading import Lock
 from typing import Any, TypeVar
@@ -26,6 +26,8 @@ IN_SEQUENCE = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
 }
+# Timing rival kernels doubles the compiling for a GPU, and lets the clock decide the last digits.
+UNTUNED = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 _lock = Lock()
 
 
@@ -41,16 +43,22 @@ def _client() -> Any:
     return xla_client.make_cpu_client(asynchronous=False, num_devices=1)
 
 
-def remembered(compile: Callable[..., Compiled]) -> Callable[..., Compiled]:
-    """The 64 last used, for each precision mode. Threads that want the same one compile it once."""
-    places: Any = lru_cache(maxsize=64)(lambda *key: (Lock(), []))
+def remembered(compile: Callable[..., Compiled], most: int = 64) -> Callable[..., Compiled]:
+    """The last argument is a tree of arrays, of which `compile` sees only the shapes and types.
+
+    The `most` last used are kept. Threads that want the same one compile it once.
+    """
+    places: Any = lru_cache(maxsize=most)(lambda *key: (Lock(), []))
 
     @wraps(compile)
-    def recall(*key: Hashable) -> Compiled:
-        lock, found = places(jax.enable_x64.value, *key)
+    def recall(*given: Any) -> Compiled:
+        leaves, structure = jax.tree.flatten(given[-1])
+        kinds = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
+        lock, found = places(jax.enable_x64.value, structure, kinds, *given[:-1])
         with lock:
             if not found:
-                found.append(compile(*key))
+                examples = [jax.ShapeDtypeStruct(*each) for each in kinds]
+                found.append(compile(*given[:-1], jax.tree.unflatten(structure, examples)))
         return found[0]
 
     return recall
@@ -72,18 +80,18 @@ def compile_here(
 ) -> Callable[..., Any]:
     """For NumPy arrays like `arguments`, or results of such functions."""
     lowered = jax.jit(function, keep_unused=True).lower(*described(arguments))
-    return interruptibly(partial(_compiled, _with_scoped_callbacks(lowered), dict(options or {})))
+    return interruptibly(partial(compile_with, _with_scoped_callbacks(lowered), options or {}))
 
 
-def _compiled(lowered: Any, options: dict[str, Any]) -> Any:
+def compile_with(lowered: Any, options: Mapping[str, Any]) -> Any:
     """Without any option that this version of XLA turns down; they change only the speed."""
     try:
-        return lowered.compile(options)
+        return lowered.compile(dict(options))
     except jax.errors.JaxRuntimeError as error:
         known = {name: value for name, value in options.items() if name not in str(error)}
         if known == options:
             raise
-        return _compiled(lowered, known)
+        return compile_with(lowered, known)
 
 
 def _with_scoped_callbacks(lowered: Any) -> Any:

@@ -13,9 +13,9 @@ class Progress:
 
     def __init__(self, advance: Advance, expected: float, worth: int = 1) -> None:
         self._advance, self._expected, self._worth = advance, expected, worth
-        self._lock, self._done, self.reported = Lock(), 0, 0.0
+        self._lock, self._done, self.reported = Lock(), 0.0, 0.0
 
-    def add(self, done: int) -> None:
+    def add(self, done: float) -> None:
         with self._lock:
             self._done += done
             reached = self._worth * self._done / (self._done + self._expected / 2)

@@ -52,6 +52,11 @@ def limited(n_jobs: int | None) -> Iterator[None]:
         _budget.reset(token)
 
 
+def is_worker() -> bool:
+    """Whether this is one of several tasks, which may reach any line in any order."""
+    return bool(_stops.get())
+
+
 def give_up_if_unwanted() -> None:
     """For a long task to call between its steps."""
     if any(stop.is_set() for stop in _stops.get()):
@@ -72,7 +77,7 @@ def in_threads(
 ) -> None:
     """Run tasks a few ahead of `proceed`, which sees their results in order and may stop them."""
     threads = min(threads, len(tasks), budget())
-    if threads <= 1 and _stops.get():  # someone else is already waiting for this thread
+    if threads <= 1 and is_worker():  # someone else is already waiting for this thread
         all(proceed(work(task)) for task in tasks)
         return
     share = budget() // max(threads, 1)

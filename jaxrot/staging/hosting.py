@@ -1,7 +1,7 @@
 """Call a JAX function on NumPy arrays, at the least cost for a first call."""
 
 from collections.abc import Callable, Hashable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,26 +10,25 @@ from jax.extend.core import ClosedJaxpr
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxrot.dialect import in_jax
-from jaxrot.runtime.compiler import QUICKLY, compile_here
+from jaxrot.runtime.compiler import QUICKLY, compile_here, remembered
 from jaxrot.staging.translation import UntranslatableError, translate
 
 
 def hosted(function: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
     """`function(static, *arguments)`. JAX traces it once, and NumPy runs the trace if it can."""
-    leaves, structure = jax.tree.flatten(arguments)
-    kinds = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
-    run, results = _prepared(function, static, structure, kinds, jax.enable_x64.value)
-    return results.unflatten(run(*leaves))
+    run, results = _prepared(function, static, arguments)
+    return results.unflatten(run(*jax.tree.leaves(arguments)))
 
 
-@lru_cache(maxsize=256)
+@partial(remembered, most=256)
 def _prepared(
-    function: Callable[..., Any], static: Hashable, structure: Any, kinds: Any, x64: bool
+    function: Callable[..., Any], static: Hashable, arguments: Any
 ) -> tuple[Callable[..., Any], Any]:
-    def flat(*leaves: Any) -> Any:
-        return function(static, *structure.unflatten(leaves))
+    examples, structure = jax.tree.flatten(arguments)
 
-    examples = [jax.ShapeDtypeStruct(*each) for each in kinds]
+    def flat(*leaves: Any) -> Any:
+        return function(static, *jax.tree.unflatten(structure, leaves))
+
     with in_jax():
         closed, results = jax.make_jaxpr(flat, return_shape=True)(*examples)
         needed = dce_jaxpr(closed.jaxpr, [True] * len(closed.out_avals), instantiate=True)[0]

@@ -19,7 +19,14 @@ MOST_TERMS = 1000  # their fractions, each below two, must multiply to less than
 
 @jax.custom_jvp
 def summed_logarithms(values: Array) -> Array:
-    """`log(values).sum(axis=0)`: the exponents add and the fractions multiply."""
+    """`log(values).sum(axis=0)`. Other devices have quick logarithms, and some no bit casts."""
+    return lax.platform_dependent(
+        values, cpu=_by_parts, default=lambda each: jnp.sum(jnp.log(each), axis=0)
+    )
+
+
+def _by_parts(values: Array) -> Array:
+    """The exponents add and the fractions multiply."""
     bits = lax.bitcast_convert_type(values, np.int64)
     exponents = (bits >> 52) - 1023
     fractions = lax.bitcast_convert_type(bits - (exponents << 52), np.float64)

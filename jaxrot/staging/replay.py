@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.extend.core import JaxprEqn
 
 from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import total
@@ -80,14 +81,14 @@ def _suits_summed_logarithms(values: Array) -> bool:
 
 
 def _reversed(instruction: Instruction, operands: list[Array]) -> Sequence[Array]:
-    name, settings = instruction.name, instruction.equation.params
+    name, equation, settings = instruction.name, instruction.equation, instruction.equation.params
     if name in ELEMENTWISE:
-        return _bind(instruction, operands)
+        return bind(equation, *operands)
     if name == "reduce_sum" and len(settings["axes"]) == operands[0].ndim == 2:
         return [total(operands[0])]
     if name in REDUCTIONS:
         axes = tuple(operands[0].ndim - 1 - axis for axis in reversed(settings["axes"]))
-        return _bind(instruction, operands, axes=axes)
+        return bind(equation, *operands, axes=axes)
     if name == "broadcast_in_dim":
         shape, kept = settings["shape"], settings["broadcast_dimensions"]
         axes = tuple(len(shape) - 1 - axis for axis in reversed(kept))
@@ -95,11 +96,11 @@ def _reversed(instruction: Instruction, operands: list[Array]) -> Sequence[Array
     if name == "slice":
         bounds = (settings[key] for key in ("start_indices", "limit_indices", "strides"))
         return [lax.slice(operands[0], *(bound and bound[::-1] for bound in bounds))]
-    return [result.T for result in _bind(instruction, [operand.T for operand in operands])]
+    return [result.T for result in bind(equation, *(operand.T for operand in operands))]
 
 
-def _bind(instruction: Instruction, operands: list[Array], **changes: Any) -> Sequence[Array]:
-    equation = instruction.equation
+def bind(equation: JaxprEqn, *operands: Any, **changes: Any) -> Sequence[Array]:
+    """Apply a traced operation to other operands, with `changes` to its settings."""
     settings = equation.primitive.get_bind_params({**equation.params, **changes})
     mesh = jax.sharding.get_abstract_mesh()  # the caller's now, not the one at staging
     with equation.ctx.manager, jax.sharding.use_abstract_mesh(mesh):

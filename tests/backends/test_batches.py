@@ -94,7 +94,7 @@ def test_starts_shared_among_threads_give_the_sequential_result():
 def test_the_single_kernel_agrees_with_the_ordinary_path(monkeypatch):
     fused = rotate(BFI25, "oblimin")
     monkeypatch.setattr(tuning, "single_kernel_pays", lambda *_: False)
-    monkeypatch.setattr(kernel, "_compile", kernel._compile.__wrapped__)
+    monkeypatch.setattr(kernel, "_compile_for_cpu", kernel._compile_for_cpu.__wrapped__)
     assert_close(rotate(BFI25, "oblimin").loadings, fused.loadings)
 
 

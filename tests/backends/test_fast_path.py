@@ -37,7 +37,7 @@ def test_a_batch_is_solved_in_one_pass_by_one_kernel(criterion, examined, monkey
 
     monkeypatch.setattr(jax.stages.Lowered, "compile", recorded)
     monkeypatch.setattr(kernel, "_compile_fused", fused)
-    monkeypatch.setattr(kernel, "_compile", kernel._compile.__wrapped__)
+    monkeypatch.setattr(kernel, "_compile_for_cpu", kernel._compile_for_cpu.__wrapped__)
     for module, slower in ((dispatch, "rerun"), (stepwise, "run")):
         monkeypatch.setattr(module, slower, lambda *_: pytest.fail("a slower path was taken"))
 

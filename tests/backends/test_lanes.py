@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,8 @@ import numpy as np
 import pytest
 
 from jaxrot import RotationWarning, Status, rotate, simulate_loadings, tuning
-from jaxrot.backends import Lanes, placement, sharded
+from jaxrot.backends import dispatch, sharded
+from jaxrot.backends.revision import RemoteRevision
 from tests.support import BOX26, HOLZINGER9, assert_close, distance, jittered
 
 STACK = jittered(HOLZINGER9, 70)
@@ -28,14 +28,7 @@ JOBS = {
 }
 
 
-@pytest.fixture(
-    params=[
-        "cpu",
-        pytest.param(
-            "gpu", marks=[pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="no GPU")]
-        ),
-    ]
-)
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def accelerated(request):
     """`rotate` on lanes."""
 
@@ -57,7 +50,7 @@ def test_the_same_results_as_loops(name, accelerated):
 
 
 def test_pieces_stragglers_and_bad_matrices(accelerated, monkeypatch):
-    monkeypatch.setattr(tuning, "FEWEST_LANES", 2)
+    monkeypatch.setattr(tuning, "WINDOW_BYTES", 5000)
     monkeypatch.setattr(tuning, "MOST_LANES", 64)
     stack = np.random.default_rng(0).normal(size=(3, 61, 10, 3))
     stack[1, 5] = np.nan
@@ -88,6 +81,20 @@ def test_jax_arrays_stay_on_their_device_in_single_precision(accelerated):
     assert max(map(distance, result.loadings, rotate(STACK, "quartimax").loadings)) < 1e-4
 
 
+def test_matrices_that_stall_are_solved_again_and_put_back(accelerated, monkeypatch):
+    monkeypatch.setattr(
+        dispatch, "revision", lambda *given: used.append(1) or RemoteRevision(*given)
+    )
+    stack, used = STACK[:12].reshape(3, 4, 9, 3).astype(np.float32), []
+    stack[1, 1:, :, 2] *= 3e-3  # too weak for single precision
+    options = {"criterion": "quartimin", "normalize": np.linspace(1, 2, 9), "n_starts": 1}
+    result = accelerated(jax.device_put(stack, accelerated.device), **options)
+    assert used
+    assert result.converged.all()
+    assert (result.loadings.devices(), result.loadings.dtype) == ({accelerated.device}, np.float32)
+    assert_close(result.loadings, rotate(stack.astype(float), **options).loadings, 1e-4)
+
+
 @pytest.mark.parametrize("columns", [3, 14])
 def test_it_lowers_for_cuda_with_full_precision_products(columns):
     @jax.custom_vjp
@@ -111,22 +118,7 @@ def test_it_lowers_for_cuda_with_full_precision_products(columns):
     products = re.findall(r"stablehlo\.dot_general.*", text)
     assert products
     assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
-    assert not re.search("custom_call|xla_cpu|callback|triangular_solve", text)
-
-
-def test_only_large_jobs_go_to_an_accelerator(monkeypatch):
-    gpu, used = Mock(platform="gpu", process_index=0), []
-
-    def pretend(self, job, devices, destination):
-        used.extend(devices)
-        raise InterruptedError
-
-    monkeypatch.setattr(placement, "default_device", lambda: gpu)
-    monkeypatch.setattr(Lanes, "run", pretend)
-    assert rotate(STACK).converged.all()
-    with pytest.raises(InterruptedError):
-        rotate(np.broadcast_to(HOLZINGER9, (10**6, 9, 3)))
-    assert used == [gpu]
+    assert not re.search("lapack|xla_cpu|callback", text)
 
 
 @pytest.mark.skipif(HAS_GPU, reason="there is a GPU")

@@ -7,7 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrot.analysis.uncertainty.intervals import Estimates, Uncertainty, summarise
+from jaxrot.backends.execution import Execution
 from jaxrot.backends.jacobian import jacobian
+from jaxrot.backends.placement import named_devices
 from jaxrot.dialect import in_numpy, xp
 from jaxrot.labels import Labels
 from jaxrot.rotation.arguments import fraction
@@ -98,6 +100,7 @@ def _slopes(
     parameters = np.concatenate([loadings.reshape(len(loadings), -1), uniquenesses], axis=1)
     with in_numpy():
         item = model(parameters, Item(loadings, None, None, None, ()))
+    place = Execution(devices=named_devices(options.get("device")))
     options = with_roles(options, Role.PROBLEM, Role.CLIMB)
     options |= {"init": turns, "n_starts": 1, "sort": False}
     if criterion is None:
@@ -105,7 +108,7 @@ def _slopes(
     request = Request(item.matrix, Labels(None, None), criterion, completed(options))
     with jax.enable_x64(True), own_settings(eager=True):
         job = build_job(request, loadings.dtype, Care.UNSCREENED)[0]
-        slopes = jacobian(job, request.leeway, model, parameters)
+        slopes = jacobian(job, place, request.leeway, model, parameters)
     return slopes.reshape(*parameters.shape, -1).mT
 
 

@@ -1,18 +1,17 @@
 """Small jobs in NumPy, which has the answer long before a compiler could have finished."""
 
-from collections import OrderedDict
 from contextlib import suppress
-from threading import Lock
 
 import jax
 import numpy as np
 
 from jaxrot import tuning
-from jaxrot.backends import demand, effort
+from jaxrot.backends import demand, effort, history
 from jaxrot.backends.batch import Destination, Job
 from jaxrot.backends.collector import Collector
 from jaxrot.dialect import in_numpy, xp
 from jaxrot.geometry.algebra import PlainAlgebra
+from jaxrot.runtime.threads import is_worker
 from jaxrot.search.finish import solve
 from jaxrot.search.plan import Outcome, Plan
 from jaxrot.search.problem import prepare
@@ -20,18 +19,12 @@ from jaxrot.solvers.diagnostics import RUNNING
 from jaxrot.staging.inspection import calls_back
 from jaxrot.trees import Tree, take
 
-_REMEMBERED = 256
-_lock = Lock()
-_uses: OrderedDict[tuple[Plan, bool], int] = OrderedDict()
-
 
 def attempt(job: Job, destination: Destination) -> Outcome | None:
-    """None if compiling pays: the job recurs, or is long, or turns out to be.
-
-    Counts decide, never the clock, so that a program gives the same bits every time it is run.
-    """
+    """None if compiling pays: the job recurs, or is long, or turns out to be."""
     plan, shared, batch = job
-    if _count_use(job) > tuning.MOST_DIRECT_CALLS or not speaks_numpy(plan):
+    # Whichever worker came first would otherwise get NumPy's last digits.
+    if is_worker() or _count_use(job) > tuning.MOST_DIRECT_CALLS or not speaks_numpy(plan):
         return None
     if demand.climb_bytes(plan, len(shared.starts)) > tuning.MOST_DIRECT_BYTES:
         return None
@@ -68,11 +61,6 @@ def speaks_numpy(plan: Plan) -> bool:
     return ours and not calls_back(plan.criterion)
 
 
-def _count_use(job: Job, uses: int = 1) -> int:
+def _count_use(job: Job, uses: int = 1) -> float:
     """A single matrix is compiled for apart from a batch."""
-    key = job.plan, len(job.batch) == 1
-    with _lock:
-        _uses[key] = count = _uses.pop(key, 0) + uses
-        if len(_uses) > _REMEMBERED:
-            _uses.popitem(last=False)
-    return count
+    return history.add((job.plan, len(job.batch) == 1), uses)

@@ -44,17 +44,7 @@ _ALGEBRA = Algebra(fused=True, tiled=tuning.TILED_PRODUCTS)
 
 
 def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:
-    leaves, structure = jax.tree.flatten(arguments)
-    shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    return _compile(function, plan, structure, shapes)
-
-
-@remembered
-def _compile(
-    function: Callable[..., Any], plan: Plan, structure: Any, shapes: tuple[Any, ...]
-) -> Callable[..., Any]:
-    leaves = [jax.ShapeDtypeStruct(*each) for each in shapes]
-    return _compile_for_cpu(function, plan, *jax.tree.unflatten(structure, leaves))
+    return _compile_for_cpu(function, plan, arguments)
 
 
 def inline(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Any:
@@ -80,8 +70,9 @@ def _suits_kernel(plan: Plan) -> bool:
     return tuning.single_kernel_pays(plan.loadings) and plan.criterion.primitives <= _FUSABLE
 
 
+@remembered
 def _compile_for_cpu(
-    function: Callable[..., Any], plan: Plan, *arguments: Any
+    function: Callable[..., Any], plan: Plan, arguments: Any
 ) -> Callable[..., Any]:
     """Compile `function(plan, fuse, *arguments)`, which calls its hot part through `fuse`."""
     if _suits_kernel(plan):

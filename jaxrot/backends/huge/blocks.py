@@ -51,9 +51,8 @@ class Blocks:
         return jax.tree.map(lambda *each: np.concatenate(each), *parts)
 
     def _pass(self, loop: Any, task: Any, static: Hashable, arguments: Any) -> list[Any]:
-        leaves, structure = jax.tree.flatten((self._shares[0], arguments))
-        kinds = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        kernel = _compile((loop, task, static, self.rows, self._size, self._real), structure, kinds)
+        key = loop, task, static, self.rows, self._size, self._real
+        kernel = _compile(key, (self._shares[0], arguments))
 
         def work(number: int) -> Any:
             return jax.tree.map(np.asarray, kernel(self._shares[number], arguments))
@@ -83,7 +82,7 @@ def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 @remembered
-def _compile(key: Any, structure: Any, kinds: Any) -> Callable[..., Any]:
+def _compile(key: Any, examples: Any) -> Callable[..., Any]:
     loop, task, static, rows, size, real = key
 
     def share(given: Any, arguments: Any) -> Any:
@@ -94,7 +93,6 @@ def _compile(key: Any, structure: Any, kinds: Any) -> Callable[..., Any]:
 
         return loop(one, given)
 
-    examples = structure.unflatten([jax.ShapeDtypeStruct(*each) for each in kinds])
     with in_jax():
         return compile_here(share, examples, IN_SEQUENCE)
 
