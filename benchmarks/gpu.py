@@ -1,11 +1,9 @@
-"""Run the GPU tests, then time large batches: on the GPU, by the obvious recipe, and on the CPU.
+"""Time large batches: on the GPU, by the obvious recipe, and on the CPU.
 
 It needs only this checkout and its dependencies, and stops starting new rows when its time is up.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import time
 import warnings
@@ -14,7 +12,6 @@ from functools import partial
 from harness import HERE, duration, print_machine, print_row, timed
 
 sys.path.insert(0, str(HERE.parent))
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the tests share the card
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +51,7 @@ def obvious_varimax(matrix):
         )
 
 
-def measure(stack, criterion, device, tiny):
+def measure(stack, criterion, device):
     count, rows, columns = stack.shape
     rotate = partial(jaxrot.rotate, criterion=criterion, oblique=criterion == "geomin", n_starts=1)
 
@@ -62,12 +59,12 @@ def measure(stack, criterion, device, tiny):
         result, first, warm = timed(lambda: jax.block_until_ready(call(inputs)), 3, 1)
         return result, first, warm / len(inputs)
 
-    resident, sample = (
-        jax.device_put(stack, device),
-        max(int(SAMPLED_WORK / (rows * columns**2)), 1),
-    )
+    resident = jax.device_put(stack, device)
+    sample = max(int(SAMPLED_WORK / (rows * columns**2)), 1)
     # Without a GPU, the same back end runs on the CPU, so that this script is known to work.
-    result, first, ours = seconds_each(partial(rotate, device=device, backend="lanes"), resident)
+    on_device = partial(rotate, device=device, backend="lanes")
+    result, first, ours = seconds_each(on_device, resident)
+    carried = seconds_each(on_device, stack)[2]
     expected, _, on_cpu = seconds_each(partial(rotate, device="cpu"), stack[:sample])
     gaps = np.abs(np.asarray(result.loadings[:sample]) - expected.loadings).max(axis=(1, 2))
     obvious = (
@@ -81,6 +78,7 @@ def measure(stack, criterion, device, tiny):
         stack.dtype,
         duration(ours * count),
         f"{1 / ours:.3g}",
+        duration(carried * count),
         f"{obvious / ours:.3g}" if obvious else "",
         f"{on_cpu / ours:.3g}",
         f"{np.mean(result.converged):.2%}",
@@ -91,42 +89,28 @@ def measure(stack, criterion, device, tiny):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiny", action="store_true", help="small sizes on the CPU, without tests")
-    parser.add_argument("--seconds", type=float, default=400, help="start no row after this long")
-    parser.add_argument("--no-tests", action="store_true")
-    arguments, began, status = parser.parse_args(), time.monotonic(), 0
+    parser.add_argument("--tiny", action="store_true", help="small sizes on the CPU")
+    parser.add_argument("--seconds", type=float, default=360, help="start no row after this long")
+    arguments, began = parser.parse_args(), time.monotonic()
     warnings.simplefilter("ignore")
     device = jax.devices("cpu" if arguments.tiny else "gpu")[0]
-    if not arguments.tiny and not arguments.no_tests:
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "-m",
-            "gpu",
-            "tests/backends/test_lanes.py",
-        ]
-        status = subprocess.run(command, cwd=HERE.parent).returncode
 
     print_machine()
     print(f"{device.device_kind}; one start, data resident, warm\n")
     print_row(
-        "Workload", "Criterion", "Type", "Time", "Per second", "Obvious / ours", "CPU / ours",
-        "Converged", "Gap to CPU", "First call", header=True,
+        "Workload", "Criterion", "Type", "Time", "Per second", "From NumPy", "Obvious / ours",
+        "CPU / ours", "Converged", "Gap to CPU", "First call", header=True,
     )  # fmt: skip
     for dtype in (np.float32, np.float64):
         for count, rows, columns, criterion in TINY if arguments.tiny else WORKLOADS:
             if time.monotonic() - began > arguments.seconds:
                 print(f"Out of time before {count} of {rows} x {columns} in {dtype.__name__}")
                 continue
-            distinct = jaxrot.simulate_loadings(min(count, 10_000), rows, columns).astype(dtype)
+            distinct = min(count, max(10**7 // (rows * columns), 1))
+            stack = jaxrot.simulate_loadings(distinct, rows, columns).astype(dtype)
             with jax.enable_x64(dtype is np.float64):
-                measure(
-                    np.resize(distinct, (count, rows, columns)), criterion, device, arguments.tiny
-                )
-    return status
+                measure(np.resize(stack, (count, rows, columns)), criterion, device)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

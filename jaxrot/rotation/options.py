@@ -141,8 +141,8 @@ class Options(TypedDict, total=False):
     device: Annotated["str | jax.Device | Sequence[jax.Device] | None", Option(
         None, Role.EXECUTION,
         '`"cpu"`, `"gpu"` (all local ones), a JAX device, or a list of devices to share the batch, '
-        "which may span processes. By default, a job that is large enough goes to the loadings' "
-        "own device or to JAX's default one, and any other to the CPU.",
+        "which may span processes. By default, a job goes to a GPU only if that saves more "
+        "time than compiling for it takes.",
         Flag("--device", "word", "cpu or gpu; default: by the size of the job"),
     )]
     backend: Annotated["str | Backend | None", Option(

@@ -11,7 +11,7 @@ import pytest
 from jaxrot import RotationWarning, Status, rotate, simulate_loadings, tuning
 from jaxrot.backends import dispatch, sharded
 from jaxrot.backends.revision import RemoteRevision
-from tests.support import BOX26, HOLZINGER9, assert_close, distance, jittered
+from tests.support import BOX26, HOLZINGER9, assert_close, compilations, distance, jittered
 
 STACK = jittered(HOLZINGER9, 70)
 PHASES = np.exp(1j * np.arange(27).reshape(9, 3) / 9)
@@ -24,6 +24,12 @@ JOBS = {
     ),
     "unitary": (STACK[:5] * PHASES, {"normalize": "kaiser"}),
     "many factors": (simulate_loadings(3, 60, 14), {"criterion": "quartimin", "n_starts": 1}),
+    "own criterion": (
+        STACK[:32],
+        {"criterion": lambda L: -jnp.sum(jnp.log(jnp.cosh(3 * L))), "oblique": True},
+    ),
+    "eight factors": (simulate_loadings(32, 40, 8), {"criterion": "geomin", "n_starts": 1}),
+    "promax": (STACK[:5], {"criterion": "promax"}),
     "procrustes": (STACK, {"criterion": "target", "per_matrix": {"target": STACK[::-1]}}),
 }
 
@@ -93,6 +99,38 @@ def test_matrices_that_stall_are_solved_again_and_put_back(accelerated, monkeypa
     assert result.converged.all()
     assert (result.loadings.devices(), result.loadings.dtype) == ({accelerated.device}, np.float32)
     assert_close(result.loadings, rotate(stack.astype(float), **options).loadings, 1e-4)
+
+
+def test_a_criterion_with_kinks(accelerated):
+    options = {"criterion": "lp", "parameters": {"p": 1}, "n_starts": 1}
+    result, expected = accelerated(STACK[:32], **options), rotate(STACK[:32], **options)
+    assert result.converged.all()
+    assert_close(result.value, expected.value, 1e-6)
+
+
+@pytest.mark.parametrize("columns", [3, 14])
+def test_values_and_gradients_inside_jit(columns, accelerated):
+    stack = simulate_loadings(32, 4 * columns, columns)
+
+    def loss(stack, backend):
+        result = rotate(stack, "quartimin", n_starts=1, backend=backend)
+        return jnp.sum(jnp.sin(result.loadings)) + jnp.sum(result.phi**2)
+
+    with jax.enable_x64(True):
+        both = jax.jit(jax.value_and_grad(loss), static_argnums=1)
+        value, gradient = both(jax.device_put(stack, accelerated.device), "lanes")
+        direction = np.random.default_rng(0).normal(size=stack.shape)
+        above, below = (loss(stack + step * direction, None) for step in (1e-4, -1e-4))
+    assert gradient.devices() == {accelerated.device}
+    assert float(value) == pytest.approx(float(above + below) / 2, rel=1e-5)
+    assert np.vdot(gradient, direction) == pytest.approx(float(above - below) / 2e-4, rel=1e-2)
+
+
+def test_a_new_batch_size_seldom_compiles(accelerated):
+    accelerated(STACK[:70], n_starts=1)
+    with compilations(0):
+        for count in (65, 67, 69):
+            assert accelerated(STACK[:count], n_starts=1).converged.all()
 
 
 @pytest.mark.parametrize("columns", [3, 14])
