@@ -74,6 +74,11 @@ FEWEST_BLOCK_ROWS = 750  # or the products lose their speed
 SHARE_MICROSECONDS = 1000  # of the blocks that a thread takes at a time
 
 
+def moments_pay(columns: int, many_passes: bool) -> bool:
+    """The fourth moments cost about 4 passes at 10 factors, and 20 at 28."""
+    return columns <= (32 if many_passes else 20)
+
+
 def sample_rows(columns: int) -> int:
     """Enough that the sample's optima lie in the basins of the matrix's own."""
     return max(60 * columns, 1500)
@@ -83,12 +88,19 @@ def sample_rows(columns: int) -> int:
 
 EXTRACTION_PIECE = 50_000  # entries of the correlation matrices that a thread takes at a time
 RESAMPLING_PIECE = 2_000_000  # resampled values, likewise
+POLYCHORIC_CELLS = 12_000  # of the cross-tables that are fitted at a time
+INFLUENCE_VALUES = 100_000  # of the rows' contributions to the correlations, likewise
 BLOCK_VALUES = 100_000  # of a tall table, centred and multiplied at a time
 CACHED_LOADINGS = 16_000  # of the matrices whose derivatives are taken together
 MOST_UNOPTIMISED_SLOPES = 200_000  # in a Jacobian that is compiled in haste
-MOST_DENSE_COLUMNS = 12  # for a derivative through the whole Hessian, with its m^4 entries
 ONE_THREAD_SPECTRA = range(64, 800)  # variables
 MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors are computed
+
+
+def most_dense_columns(many_tangents: bool) -> int:
+    """For a derivative through the whole Hessian, with its m^4 entries."""
+    return 12 if many_tangents else 6
+
 
 # python benchmarks/gpu.py. These are estimates: no accelerator has been measured.
 

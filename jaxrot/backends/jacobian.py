@@ -61,7 +61,7 @@ def _slopes(
         return stage(plan, shared, problem, outcome.with_answer(answer)).answer
 
     def push(change: Array) -> Array:
-        answer, holds = implicit_tangent(plan, rebuild, parameters, change, outcome)
+        answer, holds = implicit_tangent(plan, rebuild, parameters, change, outcome, many=True)
         if plan.second_stage:
             given = (parameters, outcome.answer), (change, answer)
             answer = jax.jvp(partial(second_stage, plan.second_stage), *given)[1]

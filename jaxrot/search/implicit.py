@@ -19,7 +19,7 @@ from jaxrot.solvers.metric import measure
 from jaxrot.solvers.objective import Objective
 from jaxrot.status import Status
 from jaxrot.trees import choose
-from jaxrot.tuning import MOST_DENSE_COLUMNS
+from jaxrot.tuning import most_dense_columns
 
 Rebuild = Callable[[Any], tuple[Shared, Item]]  # from the inputs that vary to all of them
 
@@ -27,9 +27,12 @@ _MOST_LOST = 5e-4  # of a probe; behind a stiff penalty the derivative erred by 
 
 
 def implicit_tangent(
-    plan: Plan, rebuild: Rebuild, inputs: Any, tangents: Any, outcome: Outcome
+    plan: Plan, rebuild: Rebuild, inputs: Any, tangents: Any, outcome: Outcome, many: bool = False
 ) -> tuple[Answer, Array]:
-    """For one matrix: the tangent, and whether it holds. It does not at a kink."""
+    """For one matrix: the tangent, and whether it holds. It does not at a kink.
+
+    `many`: the caller maps this over many tangents.
+    """
     plan, geometry = replace(plan, anchor=None), plan.geometry
     converged = outcome.status == Status.CONVERGED
     identity = geometry.identity(len(outcome.rotation), outcome.rotation.dtype)
@@ -64,7 +67,7 @@ def implicit_tangent(
     inverse = Inverse(geometry, hessian, survey.curvature, survey.slack)
     # What the solver cannot recover must be flat, and not merely too soft for the precision.
     probe = geometry.tangent(jnp.asarray(generic(point.rotation)))
-    few = 1 < len(probe) <= MOST_DENSE_COLUMNS
+    few = 1 < len(probe) <= most_dense_columns(many)
     solve, lost = inverse.whole(probe) if few else inverse.iterative(probe)
     holds = (
         converged & survey.smooth & ((jnp.max(jnp.abs(lost)) < _MOST_LOST) | survey.is_flat(lost))

@@ -135,6 +135,20 @@ def is_polynomial(program: Program) -> bool:
     ) >= program.primitives
 
 
+@lru_cache(maxsize=64)
+def is_quartic(split: RowSums) -> bool:
+    """Whether each sum is a polynomial of at most the second degree in a row's squared loadings."""
+    degrees = dict.fromkeys(split.axes, math.nan)
+    for each in _needed(split.program, split.sums, ()):
+        name, power = each.name, each.equation.params.get("y", 2)
+        given = [degrees[slot] if slot in split.axes else 0 for slot in each.inputs]
+        degree = _degree(each, [float(np.max(given))] if name in _LINEAR else given)
+        if {*each.inputs} == {LOADINGS} and name in ("mul", "square", "integer_pow"):
+            degree = power / 2 if power > 0 and power % 2 == 0 else math.nan
+        degrees[each.outputs[0]] = degree
+    return bool(split.sums) and all(degrees[slot] <= 2 for slot in split.sums)
+
+
 def _made_from(instructions: Iterable[Instruction], slots: Iterable[int]) -> set[int]:
     made = set(slots)
     for each in instructions:

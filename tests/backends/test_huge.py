@@ -169,3 +169,27 @@ def test_it_takes_one_copy_beside_the_input_and_the_output(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2.3 * matrix.nbytes
+
+
+@pytest.mark.parametrize(
+    ("criterion", "options", "quartic"),
+    [
+        ("varimax", {}, True),
+        ("oblimin", {"parameters": {"gamma": 0.3}, "normalize": "kaiser"}, True),
+        (lambda L: jnp.sum(jnp.std(L**2, axis=0) / jnp.mean(L**2, axis=0)), {}, True),
+        (lambda L: jnp.sum((L**2 - 0.1 * jnp.sum(L**2, axis=1, keepdims=True) - 1) ** 2), {}, True),
+        (lambda L: jnp.sum(L**4) + 0.1 * jnp.sum(L**3 * L[:, :1]), {}, False),
+        (lambda L: jnp.sum(L**4) + jnp.sum(L**6), {}, False),
+        (lambda L: jnp.sum(np.linspace(1, 2, 3001)[:, None] * L**4), {}, False),
+    ],
+)
+def test_fourth_moments_stand_in_for_the_rows(criterion, options, quartic, monkeypatch):
+    made, moments = [], huge.driver.Moments
+    monkeypatch.setattr(huge.driver, "Moments", lambda *given: made.append(1) or moments(*given))
+    matrix = simulate_loadings(1, 3001, 6, variance_ratio=4)[0]
+    matrix[:3] *= 3
+    options = {"n_starts": 1, "init": np.eye(6), **options}
+    result, expected = rotate(matrix, criterion, **options), whole(matrix, criterion, **options)
+    assert (bool(made), result.converged) == (quartic, True)
+    assert_close(result.loadings, expected.loadings)
+    np.testing.assert_allclose(result.value, expected.value, 1e-11)

@@ -15,6 +15,7 @@ from jaxrot.backends.collector import Collector
 from jaxrot.backends.cpu import direct, pieces
 from jaxrot.backends.huge import climbs, passes, sample
 from jaxrot.backends.huge.blocks import Blocks
+from jaxrot.backends.huge.moments import Moments
 from jaxrot.backends.huge.rows import Root, Rows
 from jaxrot.dialect import in_jax, in_numpy
 from jaxrot.geometry.algebra import PlainAlgebra
@@ -26,7 +27,7 @@ from jaxrot.search.plan import Item, Outcome, Plan, Shared
 from jaxrot.search.problem import prepare
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.staging.replay import loaded
-from jaxrot.staging.rows import LOADINGS, PHI, is_polynomial, row_sums
+from jaxrot.staging.rows import LOADINGS, PHI, RowSums, is_polynomial, is_quartic, row_sums
 from jaxrot.trees import take
 
 RunSmall = Callable[[Job], Outcome]
@@ -118,7 +119,10 @@ def _search(
         split = row_sums(plan.criterion, by_root=False)
         if split is None:
             return None
-    rows = Rows(split, blocks, root, fixed, rough, partial(progress.add, 1))
+    moments = (
+        Moments(blocks, *root) if root.is_sharp and _moments_pay(plan, shared, split) else None
+    )
+    rows = Rows(split, blocks, root, fixed, rough, partial(progress.add, 1), moments)
     small = Item(root.matrix.T, item.init, item.pilot, None, ())
     problem = prepare(plain, shared, small)._replace(rows=rows)
     if problem.matrix_factor != 1 or not problem.valid:
@@ -135,6 +139,13 @@ def _search(
     persist = item.matrix.size >= tuning.FEWEST_HUGE_LOADINGS
     tally = climbs.from_sample(plain, shared, problem, found, persist)
     return tally and finish(plain, shared, problem, tally)
+
+
+def _moments_pay(plan: Plan, shared: Shared, split: RowSums) -> bool:
+    """In single precision their terms would cancel to nothing."""
+    many = plan.examined or shared.limits.most_starts > 1
+    pay = tuning.moments_pay(plan.loadings.shape[1], bool(many))
+    return pay and plan.loadings.dtype == np.float64 and is_quartic(split)
 
 
 def _multiply(matrix: Any, rotation: Any, product: np.ndarray, team: threads.Team) -> None:

@@ -18,18 +18,18 @@ _ALGEBRA = Algebra()
 
 
 def gram(_: None, block: Block) -> Array:
-    judged = _judged(block)
-    return _ALGEBRA.product(judged * block.counted, adjoint(judged))
+    rows = judged(block)
+    return _ALGEBRA.product(rows * block.counted, adjoint(rows))
 
 
 def lengths(_: None, block: Block, turn: Array) -> tuple[Array, Array]:
     """The squared length of each row, before and after the turn."""
-    judged = _judged(block)
-    return squared(judged).sum(axis=0), squared(_ALGEBRA.product(turn, judged)).sum(axis=0)
+    rows = judged(block)
+    return squared(rows).sum(axis=0), squared(_ALGEBRA.product(turn, rows)).sum(axis=0)
 
 
 def extent(_: None, block: Block, turn: Array) -> Array:
-    return jnp.max(jnp.abs(_ALGEBRA.product(turn, _judged(block))))
+    return jnp.max(jnp.abs(_ALGEBRA.product(turn, judged(block))))
 
 
 def sizes(rows: int, block: Block, turn: Array, phi: Array | None) -> Sizes:
@@ -61,14 +61,14 @@ def _terms(
         known = {**fixed, **block.arrays, **dict(zip(split.carried, carried, strict=True))}
         return split.terms(known | {LOADINGS: loadings}, block.counted)
 
-    judged = _judged(block)
-    loadings = _ALGEBRA.product(turn, judged)
+    rows = judged(block)
+    loadings = _ALGEBRA.product(turn, rows)
     results, pull_back = jax.vjp(sums, loadings, carried)
     slopes, of_carried = pull_back(weights)
-    return (results, _ALGEBRA.cross(slopes, judged), of_carried), loadings, slopes
+    return (results, _ALGEBRA.cross(slopes, rows), of_carried), loadings, slopes
 
 
-def _judged(block: Block) -> Array:
+def judged(block: Block) -> Array:
     matrix = block.arrays[LOADINGS]
     return matrix * block.arrays[WEIGHTS] if WEIGHTS in block.arrays else matrix
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxrot.backends.huge import passes
 from jaxrot.backends.huge.blocks import Blocks
+from jaxrot.backends.huge.moments import Moments
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
 from jaxrot.search.arrange import Sizes
@@ -68,9 +69,10 @@ class Rows:
         fixed: Mapping[int, Any],
         may_be_rough: bool,
         passed: Callable[[], None],
+        moments: Moments | None,
     ) -> None:
         self._split, self._blocks, self._root, self._fixed = split, blocks, root, fixed
-        self._may_be_rough, self._passed = may_be_rough, passed
+        self._may_be_rough, self._passed, self._moments = may_be_rough, passed, moments
         self._sums, self._pulls = split.blanks(split.sums), split.blanks(split.carried)
         self._turn: Any = np.full_like(root.matrix, np.inf)
         self._stiffness: Any = None
@@ -100,7 +102,7 @@ class Rows:
 
     def with_slopes(self, place: Place) -> tuple[Any, Place]:
         step = np.abs(place[0] @ self._root.inverse - self._turn).max()
-        if self._sketching or self._may_be_rough and step > _ROUGH_STEP:
+        if not self._moments and (self._sketching or self._may_be_rough and step > _ROUGH_STEP):
             modelled = step > _REMODELLING_STEP and not self._sketching
             task = passes.modelled_terms if modelled else passes.rough_terms
             value, slopes = self._evaluate(place, task)
@@ -141,8 +143,10 @@ class Rows:
 
     def _pass(self, task: Callable[..., Any]) -> Any:
         self._passed()
-        results = self._blocks.total(task, self._split, self._turn, self._fixed, *self._given)
-        results, self._stiffness = results if task is passes.modelled_terms else (results, None)
+        given = self._split, self._turn, self._fixed, *self._given
+        results = self._moments.terms(*given) if self._moments else self._blocks.total(task, *given)
+        modelled = self._moments or task is passes.modelled_terms
+        results, self._stiffness = results if modelled else (results, None)
         like = self._sums, self._turn, self._pulls
         return jax.tree.map(lambda new, old: new.astype(old.dtype), results, like)
 
