@@ -23,6 +23,9 @@ class Oblique(Geometry):
     def describe(self, dtype: np.dtype) -> str:
         return "oblique"
 
+    def cells(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        return ~np.eye(size, dtype=bool), np.full((size, size), False)
+
     def point(self, orthogonal: Array) -> Point:
         return Point(orthogonal, identity_like(orthogonal))
 

@@ -65,9 +65,9 @@ class Inverse:
         easy = jnp.max(jnp.abs(self._lost(probe, scale * first))) < epsilon**0.6
 
         def either(_: Operator, right: Array) -> Array:
-            return _unless(easy, plainly(right), lambda: surely(right))
+            return _unless(easy, plainly(right), surely, right)
 
-        recovered = _unless(easy, first, lambda: lax.stop_gradient(surely(image)))
+        recovered = _unless(easy, first, lambda right: lax.stop_gradient(surely(right)), image)
         lost = self._lost(probe, scale * recovered)
         return lambda push: scale * _solved(scaled, either, scale * push), lost
 
@@ -83,7 +83,7 @@ class Inverse:
     def _inverted(self, matrix: Array) -> Array:
         """Eigenvectors cost more than all else, and are needed only beside a flat direction."""
 
-        def by_eigenvectors() -> Array:
+        def by_eigenvectors(matrix: Array) -> Array:
             values, vectors = jnp.linalg.eigh(matrix)
             curved = jnp.abs(values) > self._flat(jnp.max(jnp.abs(values)))
             weighted = vectors * jnp.where(curved, 1 / values, 0)
@@ -92,14 +92,17 @@ class Inverse:
         inverse = self.geometry.algebra.invert(matrix)  # LAPACK's can hang on a batch
         # These norms bound the largest eigenvalue from above, and the least from below.
         clear = jnp.linalg.norm(inverse) * self._flat(jnp.linalg.norm(matrix)) < 0.01
-        return _unless(clear, inverse, by_eigenvectors)
+        return _unless(clear, inverse, by_eigenvectors, matrix)
 
 
-def _unless(good: Array, value: Array, otherwise: Callable[[], Array]) -> Array:
+def _unless(good: Array, value: Array, otherwise: Operator, argument: Array) -> Array:
     """Under vmap a branch would always run, but this loop runs only if some matrix needs it."""
-    return lax.while_loop(
-        lambda state: ~state[0], lambda _: (jnp.array(True), otherwise()), (good, value)
-    )[1]
+
+    def replace(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        # Unless the work depends on the state, XLA moves it out of the loop and always does it.
+        return jnp.array(True), otherwise(jnp.where(state[0], 0, argument))
+
+    return lax.while_loop(lambda state: ~state[0], replace, (good, value))[1]
 
 
 def _units(own: np.ndarray, mirrored: np.ndarray) -> np.ndarray:

@@ -88,6 +88,15 @@ def prepare_all(plan: Plan, shared: Shared, items: Item) -> Problem:
     return ops.platform_dependent(items, cpu=partial(ops.map, one), default=jax.vmap(one))
 
 
+def prepare_ahead(plan: Plan, shared: Shared, items: Item) -> Item | Problem:
+    """Before a fused kernel, if it could not do so itself. It then calls `prepared`."""
+    return prepare_all(plan, shared, items) if calls_libraries(plan, shared, items) else items
+
+
+def prepared(plan: Plan, shared: Shared, given: Item | Problem) -> Problem:
+    return given if isinstance(given, Problem) else prepare(plan, shared, given)
+
+
 def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
     program = plan.criterion
     criterion = bound(program, shared.criterion, problem.parameters)

@@ -23,7 +23,7 @@ from jaxrot.runtime import threads
 from jaxrot.runtime.settings import own_settings
 from jaxrot.search import finish
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
-from jaxrot.search.problem import Problem, calls_libraries, prepare, prepare_all
+from jaxrot.search.problem import Problem, prepare_ahead, prepared
 
 
 def solve(
@@ -33,9 +33,7 @@ def solve(
     work = len(items.matrix) * starts * effort.start_microseconds(plan)
     if work > tuning.WORTH_A_CALLBACK:
         return called_back()
-    ahead = calls_libraries(plan, shared, items)
-    given = prepare_all(plan, shared, items) if ahead else items
-    outcome = kernel.inline(_in_turn, plan, shared, given)
+    outcome = kernel.inline(_in_turn, plan, shared, prepare_ahead(plan, shared, items))
     if outcome is None:
         return called_back()
     again = doubtful(plan, leeway, outcome.status)
@@ -43,11 +41,7 @@ def solve(
 
 
 def _in_turn(plan: Plan, shared: Shared, given: Item | Problem) -> Outcome:
-    def one(each: Any) -> Outcome:
-        problem = each if isinstance(each, Problem) else prepare(plan, shared, each)
-        return finish.solve(plan, shared, problem)
-
-    return lax.map(one, given)
+    return lax.map(lambda each: finish.solve(plan, shared, prepared(plan, shared, each)), given)
 
 
 def _called_back(leeway: Leeway, n_jobs: int, plan: Plan, shared: Shared, items: Item) -> Outcome:

@@ -20,7 +20,7 @@ from jaxrot.runtime.memory import TRIFLE
 from jaxrot.runtime.threads import budget, give_up_if_unwanted, in_threads
 from jaxrot.search.finish import solve
 from jaxrot.search.plan import Item, Outcome, Plan, Shared
-from jaxrot.search.problem import calls_libraries, prepare, prepare_all
+from jaxrot.search.problem import prepare_ahead, prepared
 from jaxrot.solvers.diagnostics import RUNNING
 from jaxrot.staging.inspection import has_batched_lapack
 from jaxrot.trees import put, take, zeros
@@ -106,12 +106,11 @@ def _run_pieces(job: Job, threads: int, collector: Collector) -> list[int]:
 
 def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, bounds: Array) -> Outcome:
     """`bounds` are the number of matrices and the fuel: for each, and after which none begins."""
-    ahead = calls_libraries(plan, shared, items)
     size = len(items.matrix)
 
     @jax.jit  # traced once for its two uses
     def one(shared: Shared, given: Any, fuel: Array) -> Outcome:
-        return solve(plan, shared, given if ahead else prepare(plan, shared, given), fuel)
+        return solve(plan, shared, prepared(plan, shared, given), fuel)
 
     def loop(shared: Shared, inputs: Any, bounds: Array) -> Outcome:
         count, fuel = bounds
@@ -127,4 +126,4 @@ def _solve_piece(plan: Plan, fuse: Fuse, shared: Shared, items: Item, bounds: Ar
         start = jnp.int32(0), jnp.int32(0), blank._replace(status=blank.status + _UNREACHED)
         return lax.while_loop(lambda at: (at[0] < count) & (at[1] < fuel), solve_next, start)[2]
 
-    return fuse(loop, shared, prepare_all(plan, shared, items) if ahead else items, bounds)
+    return fuse(loop, shared, prepare_ahead(plan, shared, items), bounds)
