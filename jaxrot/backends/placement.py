@@ -16,27 +16,38 @@ from jaxrot.runtime.threads import budget, is_worker
 from jaxrot.search.plan import Outcome
 from jaxrot.staging.inspection import calls_back
 
+_FORMS = "'cpu', 'gpu', one such as 'gpu:0', a JAX device or a list of them"
+
 
 def named_devices(device: Any) -> tuple[Any, ...] | None:
     """The `device` argument as devices."""
     if device is None:
         return None
     if isinstance(device, str):
-        if device == "cpu":
-            return (host(),)
-        try:
-            found = jax.local_devices(backend=device)
-        except RuntimeError as error:
-            raise ValueError(
-                f"JAX finds no {device!r} device; for NVIDIA GPUs install the cuda extra"
-            ) from error
-        return tuple(found)
-    devices = tuple(device) if isinstance(device, Iterable) else (device,)
+        return _devices_called(device)
+    devices = (
+        tuple(device) if isinstance(device, Iterable) and getattr(device, "ndim", 1) else (device,)
+    )
     if not devices or not all(isinstance(each, jax.Device) for each in devices):
-        raise TypeError(
-            f"device must be 'cpu', 'gpu', a JAX device or a list of them, not {device!r}"
-        )
-    return devices
+        raise TypeError(f"device must be {_FORMS}, not {device!r}")
+    return tuple(dict.fromkeys(devices))
+
+
+def _devices_called(name: str) -> tuple[Any, ...]:
+    platform, numbered, number = name.lower().partition(":")
+    if not platform or numbered and not number.isdecimal():
+        raise ValueError(f"device must be {_FORMS}, not {name!r}")
+    if platform == "cpu" and not numbered:
+        return (host(),)
+    try:
+        found = tuple(jax.local_devices(backend=platform))
+    except RuntimeError as error:
+        wanted = platform in ("gpu", "cuda")
+        advice = "for NVIDIA GPUs install the cuda extra" if wanted else f"give {_FORMS}"
+        raise ValueError(f"JAX finds no {platform!r} device; {advice}") from error
+    if numbered and int(number) >= len(found):
+        raise ValueError(f"there is no {name!r}: JAX finds {len(found)}, counted from 0")
+    return (found[int(number)],) if numbered else found
 
 
 def homes(matrix: Any) -> tuple[Any, ...]:

@@ -80,10 +80,14 @@ def compile_here(
 ) -> Callable[..., Any]:
     """For NumPy arrays like `arguments`, or results of such functions."""
     lowered = jax.jit(function, keep_unused=True).lower(*described(arguments))
-    return interruptibly(partial(compile_with, _with_scoped_callbacks(lowered), options or {}))
+    return interruptibly(partial(compile_with, lowered, options or {}))
 
 
 def compile_with(lowered: Any, options: Mapping[str, Any]) -> Any:
+    return _compiled(_with_scoped_callbacks(lowered), options)
+
+
+def _compiled(lowered: Any, options: Mapping[str, Any]) -> Any:
     """Without any option that this version of XLA turns down; they change only the speed."""
     try:
         return lowered.compile(dict(options))
@@ -91,7 +95,7 @@ def compile_with(lowered: Any, options: Mapping[str, Any]) -> Any:
         known = {name: value for name, value in options.items() if name not in str(error)}
         if known == options:
             raise
-        return compile_with(lowered, known)
+        return _compiled(lowered, known)
 
 
 def _with_scoped_callbacks(lowered: Any) -> Any:

@@ -7,6 +7,7 @@ still run along the short one, at half the speed.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import total
 from jaxrot.staging.logarithm import MOST_TERMS, summed_logarithms
 from jaxrot.staging.program import Constants, Instruction, Program, fingerprint
+from jaxrot.trees import is_key
 
 ELEMENTWISE = frozenset(
     """abs add and atan2 complex conj convert_element_type copy cos div eq exp expm1 ge gt imag
@@ -96,7 +98,17 @@ def _reversed(instruction: Instruction, operands: list[Array]) -> Sequence[Array
     if name == "slice":
         bounds = (settings[key] for key in ("start_indices", "limit_indices", "strides"))
         return [lax.slice(operands[0], *(bound and bound[::-1] for bound in bounds))]
-    return [result.T for result in bind(equation, *(operand.T for operand in operands))]
+    apply = partial(bind, equation)
+    if name == "pure_callback" and settings["vmap_method"] is None:  # or lanes could not map it
+        apply = partial(apply, vmap_method="sequential")
+    if name.startswith("random_") and any(map(_ignores_later_keys, operands)):
+        apply = jax.custom_batching.sequential_vmap(apply)
+    return [result.T for result in apply(*(operand.T for operand in operands))]
+
+
+def _ignores_later_keys(operand: Array) -> bool:
+    """Under `vmap`, these generators draw everything from the first key."""
+    return is_key(operand) and "rbg" in str(jax.random.key_impl(operand))
 
 
 def bind(equation: JaxprEqn, *operands: Any, **changes: Any) -> Sequence[Array]:

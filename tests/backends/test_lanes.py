@@ -16,6 +16,13 @@ from tests.support import BOX26, HOLZINGER9, assert_close, compilations, distanc
 STACK = jittered(HOLZINGER9, 70)
 PHASES = np.exp(1j * np.arange(27).reshape(9, 3) / 9)
 HAS_GPU = jax.default_backend() == "gpu"
+
+
+def called_back(loadings):
+    one = jax.pure_callback(np.ones_like, loadings, jax.lax.stop_gradient(loadings))
+    return jnp.sum(one * loadings**4)
+
+
 JOBS = {
     "orthogonal": (STACK, {"init": np.eye(3)[::-1]}),
     "oblique": (
@@ -29,6 +36,15 @@ JOBS = {
         {"criterion": lambda L: -jnp.sum(jnp.log(jnp.cosh(3 * L))), "oblique": True},
     ),
     "eight factors": (simulate_loadings(32, 40, 8), {"criterion": "geomin", "n_starts": 1}),
+    "keys that vmap would mix up": (
+        STACK[:32],
+        {
+            "criterion": lambda L, key: jnp.sum(jax.random.uniform(key, (9, 1)) * L**4),
+            "per_matrix": {"key": jax.random.split(jax.random.key(0, impl="rbg"), 32)},
+            "n_starts": 1,
+        },
+    ),
+    "a callback": (STACK[:3], {"criterion": called_back, "n_starts": 1}),
     "promax": (STACK[:5], {"criterion": "promax"}),
     "procrustes": (STACK, {"criterion": "target", "per_matrix": {"target": STACK[::-1]}}),
 }

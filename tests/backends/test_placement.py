@@ -121,3 +121,23 @@ def test_a_few_retries_leave_a_named_gpu_alone(monkeypatch):
     monkeypatch.setattr(Lanes, "run", one_stalls)
     assert rotate(stack, device=gpu).converged.all()
     assert runs == [gpu]
+
+
+@pytest.mark.parametrize("device", ["CPU", "cpu:0", "twice"])
+def test_ways_to_name_a_device(device):
+    device = jax.devices("cpu")[:1] * 2 if device == "twice" else device
+    assert rotate(HOLZINGER9, device=device).converged
+
+
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [
+        ("auto", "give 'cpu', 'gpu'"),
+        ("", "must be"),
+        ("cpu:99", "from 0"),
+        (np.array(0), "must be"),
+    ],
+)
+def test_other_devices_are_refused(device, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        rotate(HOLZINGER9, device=device)
