@@ -14,7 +14,12 @@ _MODULES = ("backends", "criteria", "geometry", "plot", "sklearn", "solvers")
 _EXPORTS = {
     "analysis.alignment": ["Alignment", "align", "congruence"],
     "analysis.components": ["Components", "pca"],
+    "analysis.correlations.adequacy": ["Suitability", "suitability"],
+    "analysis.correlations.evidence": ["correlations"],
     "analysis.correlations.moments": ["Sample"],
+    "analysis.factors.count": ["FactorCount", "count_factors"],
+    "analysis.factors.hierarchy": ["SchmidLeiman"],
+    "analysis.factors.reliability": ["Reliability"],
     "analysis.factors.goodness": ["Fit"],
     "analysis.factors.model": ["FactorAnalysis", "factor_analysis"],
     "analysis.factors.parallel": ["Scree", "parallel_analysis"],
@@ -39,6 +44,7 @@ __all__ = [
     "CriterionReport",
     "Estimates",
     "FactorAnalysis",
+    "FactorCount",
     "Fit",
     "FitWarning",
     "Group",
@@ -48,16 +54,21 @@ __all__ = [
     "Optima",
     "Optimum",
     "Options",
+    "Reliability",
     "Rotation",
     "RotationWarning",
     "Sample",
+    "SchmidLeiman",
     "Scree",
     "Status",
+    "Suitability",
     "Uncertainty",
     "align",
     "check_criterion",
     "compare_solvers",
     "congruence",
+    "correlations",
+    "count_factors",
     "criteria",
     "factor_analysis",
     "parallel_analysis",
@@ -66,6 +77,7 @@ __all__ = [
     "rotate_groups",
     "simulate_loadings",
     "solvers",
+    "suitability",
     "traits",
 ]
 
@@ -76,10 +88,15 @@ if TYPE_CHECKING:
     from jaxrot import plot as plot
     from jaxrot.analysis.alignment import Alignment, align, congruence
     from jaxrot.analysis.components import Components, pca
+    from jaxrot.analysis.correlations.adequacy import Suitability, suitability
+    from jaxrot.analysis.correlations.evidence import correlations
     from jaxrot.analysis.correlations.moments import Sample
+    from jaxrot.analysis.factors.count import FactorCount, count_factors
     from jaxrot.analysis.factors.goodness import Fit
+    from jaxrot.analysis.factors.hierarchy import SchmidLeiman
     from jaxrot.analysis.factors.model import FactorAnalysis, factor_analysis
     from jaxrot.analysis.factors.parallel import Scree, parallel_analysis
+    from jaxrot.analysis.factors.reliability import Reliability
     from jaxrot.analysis.group_result import Group, GroupRotation
     from jaxrot.analysis.groups import rotate_groups
     from jaxrot.analysis.uncertainty import Estimates, Uncertainty

@@ -16,8 +16,10 @@ except ImportError as error:
     ) from error
 
 from jaxrot.analysis.components import pca
+from jaxrot.analysis.correlations.answers import Codes
+from jaxrot.analysis.correlations.moments import screened
 from jaxrot.analysis.factors.model import fit_factors, warn_of_heywood_cases
-from jaxrot.analysis.factors.parallel import above_average, parallel_analysis
+from jaxrot.analysis.factors.parallel import count_components
 from jaxrot.analysis.fitted import checked
 from jaxrot.annotations import TableLike
 from jaxrot.criteria.catalogue import Criterion
@@ -30,33 +32,40 @@ __all__ = ["RotatedFactorAnalysis", "RotatedPCA"]
 class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """After `fit`, `result_` is the whole analysis and `components_` its loadings, transposed."""
 
-    n_jobs: int | None = None  # also for estimators that were saved without it
+    # Also for estimators that were saved without them.
+    n_jobs: int | None = None
+    na_values: Codes | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        data = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        data = validate_data(
+            self, X, dtype=np.float64, ensure_min_samples=2, ensure_all_finite="allow-nan"
+        )
         if hasattr(self, "feature_names_in_"):  # for messages, and to match labelled options
             data = pd.DataFrame(data, columns=self.feature_names_in_)
-        count = self.n_components
-        if count is None:
-            rule = parallel_analysis if getattr(self, "standardize", True) else above_average
-            count = max(rule(data).n_factors, 1)
         options = {
             name: getattr(self, name) for name in Options.__annotations__ if hasattr(self, name)
         }
         options |= self.rotation_options or {}
         with threads.limited(options["n_jobs"]):
-            self.result_, self._weights = self._analyse(data, count, options)
+            self.result_, self._weights = self._analyse(data, options)
         self.components_ = np.asarray(self.result_.loadings).T
         self.mean_, self.scale_, self.phi_, self.explained_variance_ = (
             np.asarray(getattr(self.result_, name)) for name in ("mean", "scale", "phi", "variance")
         )
-        self.n_components_ = self._n_features_out = count
+        self.n_components_ = self._n_features_out = len(self.components_)
         return self
 
-    def _analyse(
-        self, data: np.ndarray, count: int, options: dict[str, Any]
-    ) -> tuple[Any, np.ndarray]:
+    def _analyse(self, data: Any, options: dict[str, Any]) -> tuple[Any, np.ndarray | None]:
+        """The result, and the weights of its scores if they are weighted sums."""
         raise NotImplementedError
+
+    def _scores(self, data: np.ndarray) -> np.ndarray:
+        return self.result_.scores(data)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain `pickle` takes no lambda, and finds a script's function only in that script."""
@@ -73,7 +82,9 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        data = validate_data(self, X, dtype=np.float64, reset=False)
+        data = validate_data(self, X, dtype=np.float64, reset=False, ensure_all_finite="allow-nan")
+        if self._weights is None or self.na_values is not None or np.isnan(data.sum()):
+            return self._scores(data)
         return (data - self.mean_) @ (self._weights / self.scale_[:, None])
 
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -100,16 +111,19 @@ class RotatedPCA(_Rotated):
         oblique: bool | TableLike | None = None,
         normalize: bool | str | TableLike | None = None,
         rotation_options: Options | None = None,
+        na_values: Codes | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components, self.rotation, self.on = n_components, rotation, on
         self.standardize, self.subset = standardize, subset
         self.oblique, self.normalize, self.rotation_options = oblique, normalize, rotation_options
-        self.n_jobs = n_jobs
+        self.na_values, self.n_jobs = na_values, n_jobs
 
-    def _analyse(
-        self, data: np.ndarray, count: int, options: dict[str, Any]
-    ) -> tuple[Any, np.ndarray]:
+    def _analyse(self, data: Any, options: dict[str, Any]) -> tuple[Any, np.ndarray | None]:
+        count = self.n_components
+        if count is None:
+            centred = screened(data, "pairwise", self.na_values)
+            count = max(count_components(centred, self.standardize).n_factors, 1)
         result = pca(
             data,
             count,
@@ -117,6 +131,7 @@ class RotatedPCA(_Rotated):
             rotation=self.rotation,
             on=self.on,
             subset=self.subset,
+            na_values=self.na_values,
             **options,
         )
         self.explained_variance_ratio_ = np.asarray(result.variance_ratio)
@@ -124,39 +139,42 @@ class RotatedPCA(_Rotated):
 
 
 class RotatedFactorAnalysis(_Rotated):
-    """`jaxrot.factor_analysis` as a transformer to `"regression"` or `"bartlett"` scores.
+    """`jaxrot.factor_analysis` as a transformer to factor `scores` of any kind.
 
     As scikit-learn's conventions require, an unidentified model or singular correlations give
     a `FitWarning` here where the function raises an error.
     """
 
+    correlation, missing = "pearson", "pairwise"  # for estimators that were saved without them
+
     def __init__(
         self,
         n_components: int | None = None,
         *,
-        method: str = "ml",
+        method: str = "auto",
         rotation: str | Criterion | None = "varimax",
         scores: str = "regression",
+        correlation: str = "auto",
+        missing: str = "pairwise",
         oblique: bool | TableLike | None = None,
         normalize: bool | str | TableLike | None = None,
         rotation_options: Options | None = None,
+        na_values: Codes | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_components, self.method, self.rotation, self.scores = (
-            n_components,
-            method,
-            rotation,
-            scores,
-        )
+        self.n_components, self.method, self.rotation = n_components, method, rotation
+        self.scores, self.correlation, self.missing = scores, correlation, missing
         self.oblique, self.normalize, self.rotation_options = oblique, normalize, rotation_options
-        self.n_jobs = n_jobs
+        self.na_values, self.n_jobs = na_values, n_jobs
 
-    def _analyse(
-        self, data: np.ndarray, count: int, options: dict[str, Any]
-    ) -> tuple[Any, np.ndarray]:
-        result = checked(
-            fit_factors(data, count, self.method, self.rotation, options=options, strict=False)
-        )
+    def _analyse(self, data: Any, options: dict[str, Any]) -> tuple[Any, np.ndarray | None]:
+        model = data, self.n_components, self.method, self.rotation, options
+        source = {name: getattr(self, name) for name in ("correlation", "missing", "na_values")}
+        result = checked(fit_factors(*model, **source, strict=False))
         warn_of_heywood_cases(result)
         self.uniquenesses_ = np.asarray(result.uniquenesses)
-        return result, result.score_weights(self.scores)
+        linear = result.correlation == "pearson"
+        return result, result.score_weights(self.scores) if linear else None
+
+    def _scores(self, data: np.ndarray) -> np.ndarray:
+        return self.result_.scores(data, self.scores)

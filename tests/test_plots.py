@@ -5,7 +5,7 @@ import io
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxrot import parallel_analysis, pca, plot
+from jaxrot import factor_analysis, parallel_analysis, pca, plot
 from tests.support import SCORES9, assert_close
 
 
@@ -28,3 +28,14 @@ def test_each_plot_draws_on_the_given_axes():
     bars = np.array(plot.intervals(intervals, panels[5]).collections[0].get_segments())
     assert_close(bars[:, 1, 0], intervals.upper.loadings.F1, 0)
     figure.savefig(io.BytesIO())  # a label read as a formula would fail here
+
+
+def test_a_diagram_shows_the_strong_paths():
+    fit = factor_analysis(SCORES9, 3, rotation="oblimin").named(["verbal", "visual", "speed"])
+    shown = [text.get_text() for text in plot.diagram(fit, hide=0.35).texts]
+    strong = [
+        *fit.loadings.to_numpy()[fit.loadings.abs() >= 0.35],
+        *fit.phi.to_numpy()[np.triu_indices(3, 1)],
+    ]
+    expected = [*SCORES9, *fit.loadings, *(f"{value:.2f}" for value in strong)]
+    assert sorted(filter(None, shown)) == sorted(expected)

@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from jaxrot import factor_analysis, pca
 from jaxrot.sklearn import RotatedFactorAnalysis, RotatedPCA
+from tests.analysis.questionnaires import ITEMS
 from tests.support import SCORES9, assert_close
 
 
@@ -35,3 +36,10 @@ def test_pipelines_give_the_functions_scores(estimator, expected):
     assert scores.index.equals(data.index)
     assert scores.columns[0] == f"{type(estimator).__name__.lower()}0"
     assert_close(scores, expected().scores(SCORES9))
+
+
+@pytest.mark.parametrize("correlation", ["pearson", "polychoric"])
+def test_questionnaires_with_codes(correlation):
+    estimator = RotatedFactorAnalysis(3, correlation=correlation, na_values=[-99])
+    expected = factor_analysis(ITEMS, 3, correlation=correlation).scores(ITEMS)
+    assert_close(estimator.fit_transform(ITEMS.fillna(-99)), expected)

@@ -8,9 +8,18 @@ from typing import Any, Unpack
 import numpy as np
 import scipy
 
+from jaxrot.analysis import gaps
 from jaxrot.analysis.correlations import matrices, moments
+from jaxrot.analysis.correlations.answers import Codes, by_column
 from jaxrot.analysis.correlations.moments import Centred
-from jaxrot.analysis.fitted import Fitted, checked, rotate_columns, rotation_options, with_signs
+from jaxrot.analysis.fitted import (
+    Fitted,
+    checked,
+    rotate_columns,
+    rotation_options,
+    target_names,
+    with_signs,
+)
 from jaxrot.analysis.repeating import Refit
 from jaxrot.annotations import HostTable, Numbers, TableLike
 from jaxrot.criteria.catalogue import Criterion
@@ -57,8 +66,17 @@ class Components(Fitted):
         )
 
     def scores(self, data: TableLike) -> HostTable:
-        """For the fitted or for new rows; NaN for a row with a missing value."""
-        return self._project(data, self.score_weights)
+        """For the fitted or for new rows; gaps are filled as probabilistic PCA expects them."""
+        mean, scale = (np.asarray(each)[..., None, :] for each in (self.mean, self.scale))
+        spare = max(self.loadings.shape[-2] - self.loadings.shape[-1], 1)
+        left = (self.total_variance - self.eigenvalues.sum(axis=-1)) / spare
+        noise = np.maximum(left, 1e-9 * self.eigenvalues[..., -1])[..., None]
+        with np.errstate(all="ignore"):  # a failed member of a batch has no scores
+            shares = np.maximum(self.eigenvalues - noise, 0)
+            shares /= self.eigenvalues if self.on == "loadings" else 1
+            loadings = np.asarray(self.unrotated) * np.sqrt(shares)[..., None, :]
+            whole = gaps.filled((self._answers(data) - mean) / scale, loadings, noise, 1)
+            return self._as_scores(whole @ self.score_weights, data)
 
     @property
     def score_weights(self) -> np.ndarray:
@@ -94,6 +112,7 @@ def pca(
     on: str = "loadings",
     subset: str | slice | Iterable[int] | Iterable[Iterable[int]] | None = None,
     missing: str = "pairwise",
+    na_values: Codes | None = None,
     **options: Unpack[Options],
 ) -> Components:
     """Find principal components, and rotate them if asked.
@@ -108,6 +127,7 @@ def pca(
         subset: The components to rotate, counted from 0; a list of such groups; or `"auto"` for
             each run of eigenvalues that do not differ significantly (Jolliffe 1989).
         missing: `"pairwise"`, or `"complete"` to use complete rows only.
+        na_values: Codes for missing values, as for `factor_analysis`.
         **options: Passed to `rotate`, such as `oblique`, `normalize` and `basis`.
 
     >>> data = np.random.default_rng(0).normal(size=(50, 6))
@@ -115,23 +135,24 @@ def pca(
     (50, 2)
     """
     with threads.limited(options.get("n_jobs")):
-        fit = _fit(data, n_components, standardize, rotation, on, subset, missing, {**options})
-    return checked(fit)
+        centred = moments.screened(data, missing, na_values, hastily=True)
+        fit = _fit(centred, n_components, standardize, rotation, on, subset, na_values, {**options})
+    return checked(fit if subset is not None else target_names(fit, rotation, options))
 
 
 def _fit(
-    data: Any,
+    centred: Centred,
     n_components: int,
     standardize: bool,
     rotation: Any,
     on: str,
     subset: Any,
-    missing: str,
+    na_values: Any,
     options: dict[str, Any],
 ) -> Components:
     count = whole_number(n_components, "n_components", 1)
     on = look_up("choice for on", on, {"loadings": "loadings", "directions": "directions"})
-    centred = moments.centre(data, missing)
+    na_values = by_column(na_values, centred.variables, centred.raw.shape[-1])
     (criterion, options), kept = rotation_options(pca, rotation, options, centred.variables)
     if criterion is None and subset is not None:
         raise ValueError("subset has no effect without a rotation; name a criterion too")
@@ -180,9 +201,11 @@ def _fit(
             rotation=kept.criterion,
             on=on,
             subset=None if criterion is None else groups,
-            missing=missing,
+            missing=centred.sample.policy,
+            na_values=na_values,
             **kept.options,
         ),
+        na_values=na_values,
         eigenvalues=eigenvalues,
         total_variance=total,
         score_covariance=labelled(covariance, factors),

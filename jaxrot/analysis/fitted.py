@@ -1,19 +1,20 @@
 """What the results of `pca` and `factor_analysis` share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
-from jaxrot.analysis.correlations import matrices, moments
+from jaxrot.analysis import naming
+from jaxrot.analysis.correlations import answers, moments
 from jaxrot.analysis.repeating import Recipe, keep
 from jaxrot.analysis.uncertainty.intervals import Uncertainty
 from jaxrot.analysis.uncertainty.resampling import bootstrap, jackknife
 from jaxrot.annotations import HostTable, Labelled, Numbers, TableLike
-from jaxrot.labels import Axis, labelled, labels_of
+from jaxrot.labels import Axis, Labels, labelled, labelled_like, labels_of
 from jaxrot.rotation import arrays, report
 from jaxrot.rotation.factors import Factors
 from jaxrot.rotation.front import quietly, rotate, warn_of_failures
@@ -41,6 +42,8 @@ class Fitted(Factors):
         sample: The counts of rows and of missing values.
         refit: Repeats the analysis on a stack of data tables, with the criterion and the
             options as they were when the fit was made.
+        na_values: The codes for missing values, which hold for new data too.
+        signs: -1 for each factor that was `reflected`.
     """
 
     loadings: HostTable
@@ -53,6 +56,8 @@ class Fitted(Factors):
     scale: HostTable | None
     sample: moments.Sample | None
     refit: Callable[..., "Fitted"]
+    na_values: answers.Declared | None = field(default=None, kw_only=True)
+    signs: np.ndarray | float = field(default=1.0, kw_only=True)
 
     @property
     def recipe(self) -> Recipe:
@@ -74,6 +79,20 @@ class Fitted(Factors):
         """The variables' names, if they have any."""
         axis = labels_of(self.loadings).rows
         return None if axis is None else axis.names
+
+    @property
+    def cumulative_variance(self) -> HostTable:
+        """The share of the total variance that the factors up to each explain."""
+        total = np.expand_dims(self.total_variance, -1)  # type: ignore[attr-defined]
+        return labelled_like(np.cumsum(np.asarray(self.variance), axis=-1) / total, self.variance)
+
+    def named(self, names: Iterable[Any] | Mapping[Any, Any]) -> Self:
+        """A copy with these names for the factors; a mapping renames only some."""
+        return naming.renamed(self, names)
+
+    def reflected(self, *factors: Any) -> Self:
+        """A copy in which these factors, by name or counted from 0, point the other way."""
+        return naming.reflected(self, factors)
 
     def bootstrap(
         self,
@@ -118,31 +137,27 @@ class Fitted(Factors):
     def _own_data(self, data: Any) -> moments.Centred:
         if self.sample is None or np.ndim(self.status):
             raise ValueError("resampling needs a fit to one table of raw data")
-        values = self._ordered(data)
-        again = moments.centre(values, self.sample.policy)
-        if (
-            values.shape[:-1] != (self.sample.rows,)
-            or (np.abs(again.mean - np.asarray(self.mean)) > 1e-8 * again.deviation).any()
-        ):
+        values = self._answers(data)
+        again = moments.centre(values, self.sample.policy.replace("fiml", "pairwise"), Labels())
+        gaps = np.abs(again.mean - np.asarray(self._observed_mean))
+        if values.shape[:-1] != (self.sample.rows,) or (gaps > 1e-8 * again.deviation).any():
             raise ValueError("resampling needs the data that were fitted")
         return again
 
-    def _ordered(self, data: Any) -> np.ndarray:
-        return moments.in_variable_order(
-            data, labels_of(self.loadings).rows, self.loadings.shape[-2]
-        )
+    @property
+    def _observed_mean(self) -> Any:
+        return self.mean
 
-    def _project(self, data: Any, weights: np.ndarray) -> Any:
-        """Scores. A row with a missing value has none."""
-        values = self._ordered(data)
-        mean, scale = self.mean, self.scale
-        if mean is None:
-            own = moments.centre(values, "pairwise")
-            matrices.require_variation(own)
-            mean, scale = own.mean, own.deviation
-        with np.errstate(all="ignore"):  # a failed member of a batch has no scores
-            standard = (values - np.asarray(mean)[..., None, :]) / np.asarray(scale)[..., None, :]
-            return labelled(standard @ weights, labels_of(data).rows)
+    def _answers(self, data: Any) -> np.ndarray:
+        """In the order of the variables, and with NaN for the codes."""
+        variables = labels_of(self.loadings).rows
+        values = moments.in_variable_order(data, variables, self.loadings.shape[-2])
+        if values.ndim == 2 and np.isinf(values).any():
+            arrays.require_finite(np.where(np.isnan(values), 0, values), "the data")
+        return answers.decoded(values, self.na_values, variables, moments.sampling_stride(values))
+
+    def _as_scores(self, scores: np.ndarray, data: Any) -> Any:
+        return labelled(scores, labels_of(data).rows, labels_of(self.loadings).columns)
 
     def _head(self, title: str) -> Iterator[Any]:
         yield title
@@ -173,6 +188,13 @@ def rotation_options(
     return keep(matched.pop("criterion"), matched)
 
 
+def target_names(fit: Any, criterion: Any, options: Mapping[str, Any]) -> Any:
+    """The fit, with the names of a target's columns for its factors if there are such."""
+    names = arrays.target_columns(criterion, options)
+    usable = names and not np.ndim(fit.status) and len(names.names) == len(fit.phi)
+    return fit.named(names.names) if names and usable and fit.variables is not None else fit
+
+
 def with_signs(loadings: np.ndarray) -> np.ndarray:
     size = np.abs(loadings).max(axis=(-2, -1), keepdims=True, initial=1e-300)
     return loadings * turns((loadings / size).mT)[..., None, :]
@@ -183,7 +205,7 @@ def rotate_columns(
 ) -> Rotation:
     loadings = unrotated[..., columns]
     if (leader := _leader.get()) is not None:
-        target = np.asarray(leader.loadings)[:, columns]
+        target = (np.asarray(leader.loadings) * leader.signs)[:, columns]
         init = np.linalg.pinv(np.nan_to_num(loadings)) @ target
         options = {**options, "init": init, "n_starts": 1, "sort": False}
     with quietly():

@@ -26,7 +26,9 @@ def named_devices(device: Any) -> tuple[Any, ...] | None:
     if isinstance(device, str):
         return _devices_called(device)
     devices = (
-        tuple(device) if isinstance(device, Iterable) and getattr(device, "ndim", 1) else (device,)
+        tuple(device)
+        if isinstance(device, Iterable) and getattr(device, "ndim", None) != 0
+        else (device,)
     )
     if not devices or not all(isinstance(each, jax.Device) for each in devices):
         raise TypeError(f"device must be {_FORMS}, not {device!r}")

@@ -1,15 +1,18 @@
 """What `jaxrot pca` and `jaxrot factor` share."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from jaxrot.analysis.factors.parallel import above_average, parallel_analysis
+from jaxrot.analysis.correlations import moments
+from jaxrot.analysis.correlations.answers import by_column, decoded
+from jaxrot.analysis.correlations.moments import Centred
+from jaxrot.analysis.factors.parallel import Scree
 from jaxrot.cli import common
 from jaxrot.cli.files.write import write
+from jaxrot.labels import labels_of
+from jaxrot.names import look_up
 from jaxrot.rotation import report
 
 
@@ -17,37 +20,58 @@ def prepare(arguments: Namespace) -> dict[str, Any]:
     """Check where results will go, and return the options of the rotation."""
     for path in (arguments.output, arguments.scores):
         common.check_destination(path, arguments)
-    if (
-        arguments.output
-        and arguments.scores
-        and arguments.output.resolve() == arguments.scores.resolve()
-    ):
-        raise ValueError("--output and --scores name the same file")
-    common.check_plot(arguments)
+    named = (getattr(arguments, name, None) for name in ("output", "scores", "plot", "diagram"))
+    if len(paths := [path.resolve() for path in named if path]) > len(set(paths)):
+        raise ValueError("two of --output, --scores and the pictures name the same file")
+    for path in (arguments.plot, getattr(arguments, "diagram", None)):
+        common.check_plot(arguments, path)
     options = common.options(arguments)
-    return {
-        "rotation": common.criterion(arguments.criterion),
-        "missing": arguments.missing,
-        **options,
-    }
+    return {"rotation": common.criterion(arguments.criterion), **options}
 
 
-def number_of_factors(arguments: Namespace, **source: Any) -> tuple[int, Any]:
-    """The number given, or else suggested; and the scree, if one is needed."""
-    if np.ndim(source["data" if "data" in source else "corr"]) > 2:
+def read_data(arguments: Namespace) -> tuple[Any, Centred, Any]:
+    """The table, the same without its codes, and those. The reader has looked for identifiers."""
+    table = common.reader(arguments).data(arguments.file)
+    values, labels = moments.data_array(table), labels_of(table)
+    if values.ndim > 2:
         raise ValueError("this command takes one table; stacks of tables are for Python")
-    has_size = "data" in source or source["n_obs"] is not None
-    if arguments.number is None and not has_size:
-        raise ValueError("give the number of factors with -n, or --n-obs for a parallel analysis")
-    if arguments.number is not None and not (arguments.plot and has_size):
-        return arguments.number, None
-    if getattr(arguments, "standardize", True):
-        suggestion = parallel_analysis(**source, missing=arguments.missing, seed=arguments.seed)
-    else:
-        suggestion = above_average(**source, missing=arguments.missing)
-    if arguments.number is None and not suggestion.n_factors:
+    codes = by_column(_codes(arguments.na, table), labels.columns, values.shape[1])
+    values, policy = decoded(values, codes, labels.columns), arguments.missing
+    return table, moments.centre(values, policy.replace("fiml", "pairwise"), labels), codes
+
+
+def _codes(words: list[str] | None, table: Any) -> Any:
+    if words is None or words == ["none"]:
+        return words and []
+    names = list(getattr(table, "columns", range(table.shape[1])))
+    codes: dict[Any, list[float]] = {name: [] for name in names}
+    for word in words:
+        column, _, numbers = word.rpartition("=")
+        chosen = [look_up("column", column, {str(x): x for x in names})] if column else names
+        try:
+            own = list(map(float, numbers.split(",")))
+        except ValueError:
+            raise ValueError(f"--na takes numbers, COLUMN=NUMBER or none, not {word!r}") from None
+        for name in chosen:
+            codes[name] += own
+    return codes
+
+
+def chosen_number(arguments: Namespace, suggestion: Scree | None) -> int:
+    if arguments.number is not None or suggestion is None:
+        return arguments.number
+    if not suggestion.n_factors:
         raise ValueError("the eigenvalues suggest no factor; give -n to extract some all the same")
-    return suggestion.n_factors if arguments.number is None else arguments.number, suggestion
+    return suggestion.n_factors
+
+
+def finished(arguments: Namespace, fit: Any) -> Any:
+    """With the names and the signs that were asked for."""
+    if arguments.names:
+        fit = fit.named([name.strip() for name in arguments.names.split(",")])
+    return (
+        fit.reflected(*map(str.strip, arguments.reflect.split(","))) if arguments.reflect else fit
+    )
 
 
 def present(
@@ -56,13 +80,16 @@ def present(
     data: Any,
     suggestion: Any,
     extra: dict[str, Any],
+    around: tuple[Iterable[Any], Iterable[Any]],
     **scoring: Any,
 ) -> int:
+    """`extra` are further fields, and `around` what is printed before and after the fit."""
     uncertainty = _uncertainty(arguments, fit, data)
     fields = {
         name: getattr(fit, name)
         for name in ("loadings", "phi", "communalities", "variance", "converged", "message")
     }
+    fields |= {name: getattr(fit, name) for name in ("cumulative_variance", "complexity")}
     fields |= extra | ({} if fit.sample is None else {"sample": fit.sample._asdict()})
     if uncertainty is not None:
         fields["standard_errors"], fields["phi_standard_errors"] = (
@@ -76,16 +103,15 @@ def present(
         write(arguments.scores, {"scores": fit.scores(data, **scoring)}, row_kind="row")
 
     def blocks() -> Iterator[Any]:
-        head = [repr(suggestion), ""] if arguments.number is None else []
+        head, foot = around
         tail = [] if uncertainty is None else [uncertainty.summary]
         if arguments.hide is None and uncertainty is None:
-            return chain(head, fit.blocks())
+            return chain(head, fit.blocks(), foot)
         lines = [
             line for line in fit.blocks() if isinstance(line, str) and line != report.PHI_TITLE
         ]
-        return chain(
-            head, lines, tail, [fit.table(hide=arguments.hide or 0, uncertainty=uncertainty)]
-        )
+        table = fit.table(hide=arguments.hide or 0, uncertainty=uncertainty)
+        return chain(head, lines, tail, [table], foot)
 
     common.deliver(arguments, fields, lambda: report.as_text(blocks(), most_rows=None))
     if arguments.plot is not None:

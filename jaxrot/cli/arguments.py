@@ -50,11 +50,31 @@ def build_parser() -> ArgumentParser:
 
     factor = command("factor", "factor analysis of a data table or a correlation matrix")
     add, add_intervals = _analysis(factor, "factors", "varimax")
-    add("--method", choices=["ml", "minres", "pa"], default="ml", help="default: ml")
+    add(
+        "--method", choices=["auto", "ml", "minres", "pa"], default="auto",
+        help="default: ml, or minres for polychorics",
+    )  # fmt: skip
     add("--corr", action="store_true", help="the file holds correlations or covariances")
     add("--n-obs", type=int, metavar="N", help="the sample size behind --corr")
-    add("--score-method", choices=["regression", "bartlett"], default="regression")
-    add_intervals("--standard-errors", action="store_true", help="analytic intervals, for ml")
+    add(
+        "--correlation", choices=["auto", "pearson", "polychoric"], default="auto",
+        help="default: polychoric if no item has more than four categories",
+    )  # fmt: skip
+    add(
+        "--standardize", action=BooleanOptionalAction, default=True,
+        help="without it, loadings are in the variables' own units",
+    )  # fmt: skip
+    add("--robust", action="store_true", help="scale the test of fit for non-normal data")
+    add(
+        "--score-method", choices=["regression", "bartlett", "ten-berge", "anderson-rubin"],
+        default="regression", help="default: regression",
+    )  # fmt: skip
+    add_intervals("--standard-errors", action="store_true", help="intervals without resampling")
+    add = factor.add_argument_group("report").add_argument
+    add("--count", action="store_true", help="other rules for the number, and a table of fits")
+    add("--reliability", action="store_true", help="alpha and omega of each factor's items")
+    add("--schmid-leiman", action="store_true", help="a general factor, and omega hierarchical")
+    add("--diagram", type=Path, metavar="FILE", help="draw a path diagram (.png, .pdf, .svg)")
 
     benchmark = command("benchmark", "compare how solvers converge")
     add = benchmark.add_argument
@@ -102,7 +122,14 @@ def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tup
         metavar="N",
         help="default: by the eigenvalues",
     )
-    add("--missing", choices=["pairwise", "complete"], default="pairwise", help="default: pairwise")
+    policies = ["pairwise", "complete"] + ["fiml"] * (things == "factors")
+    add("--missing", choices=policies, default="pairwise", help="default: pairwise")
+    add(
+        "--na", action="append", metavar="CODE",
+        help="a code for missing values, COLUMN=CODE, or none; it may be repeated",
+    )  # fmt: skip
+    add("--names", metavar="A,B", help=f"for the {things}")
+    add("--reflect", metavar="A,B", help=f"turn these {things} round")
     add("--scores", type=Path, metavar="FILE", help="write each row's scores")
     add("--hide", type=float, metavar="SIZE", help="sort the table and hide smaller loadings")
     add("--level", type=float, default=0.95, help="of intervals; default: 0.95")

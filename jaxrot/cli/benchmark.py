@@ -12,7 +12,7 @@ from jaxrot.cli.files.write import to_json, write
 
 def execute(arguments: Namespace) -> int:
     common.check_destination(arguments.output, arguments, (".csv", ".json"))
-    common.check_plot(arguments)
+    common.check_plot(arguments, arguments.plot)
     if arguments.file is None:
         loadings = simulate_loadings(
             *arguments.simulate, variance_ratio=arguments.variance_ratio, seed=arguments.seed

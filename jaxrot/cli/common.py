@@ -129,18 +129,18 @@ def check_destination(
         raise ValueError(f"{path} is an input; choose another name, so that it is not lost")
 
 
-def check_plot(arguments: Namespace) -> None:
-    check_destination(arguments.plot, arguments, (".png", ".pdf", ".svg"))
-    if arguments.plot is not None:
+def check_plot(arguments: Namespace, path: Path | None) -> None:
+    check_destination(path, arguments, (".png", ".pdf", ".svg"))
+    if path is not None:
         import_module("jaxrot.plot")  # which says so if matplotlib is missing
 
 
 @contextmanager
-def figure(path: Path, panels: int) -> Iterator[Any]:
+def figure(path: Path, panels: int, height: float = 4.5) -> Iterator[Any]:
     """A row of axes, saved when the block ends. It needs no display."""
     from matplotlib.figure import Figure
 
-    sheet = Figure(figsize=(5 * panels, 4.5), layout="constrained")
+    sheet = Figure(figsize=(5 * panels, height), layout="constrained")
     yield sheet.subplots(1, panels, squeeze=False)[0]
     with replacing(path) as scratch:
         sheet.savefig(scratch, dpi=130)

@@ -1,26 +1,82 @@
 """`jaxrot factor`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
+from jaxrot.analysis.correlations.adequacy import assess
+from jaxrot.analysis.factors.count import count_from
 from jaxrot.analysis.factors.model import factor_analysis
 from jaxrot.cli import analyses, common
 
 
 def execute(arguments: Namespace) -> int:
-    options, reader = analyses.prepare(arguments), common.reader(arguments)
-    if arguments.corr and (
-        arguments.scores or arguments.jackknife or arguments.bootstrap is not None
-    ):
-        raise ValueError("scores and resampling need raw data, not --corr")
-    if arguments.corr:
-        source = {"corr": reader.correlations(arguments.file), "n_obs": arguments.n_obs}
-    elif arguments.n_obs is not None:
-        raise ValueError("--n-obs goes with --corr")
-    else:
-        source = {"data": reader.data(arguments.file)}
-    count, suggestion = analyses.number_of_factors(arguments, **source)
-    fit = factor_analysis(n_factors=count, method=arguments.method, **source, **options)
-    extra = {"uniquenesses": fit.uniquenesses, "heywood": fit.heywood, "fit": fit.fit._asdict()}
-    return analyses.present(
-        arguments, fit, source.get("data"), suggestion, extra, method=arguments.score_method
+    options, (data, source) = analyses.prepare(arguments), _source(arguments)
+    for name in ("method", "correlation", "missing", "standardize", "robust"):
+        options[name] = getattr(arguments, name)
+    fit = analyses.finished(
+        arguments, factor_analysis(n_factors=arguments.number, **source, **options)
     )
+    evidence, counted = fit.sampling.evidence, fit.count
+    if arguments.count or counted is None and arguments.plot and fit.n_obs is not None:
+        counted = count_from(evidence)
+
+    reports: dict[str, Any] = {"count": counted} if arguments.count else {}
+    with suppress(ValueError):  # least squares takes matrices that have no inverse
+        reports["suitability"] = assess(evidence)
+    if arguments.reliability:
+        reports["reliability"] = fit.reliability()
+    if arguments.schmid_leiman:
+        reports["schmid_leiman"] = fit.schmid_leiman()
+    extra = {
+        name: getattr(fit, name) for name in ("uniquenesses", "heywood", "method", "correlation")
+    }
+    extra |= {"fit": fit.fit._asdict(), **dict(_fields(reports))}
+    foot = _blocks(reports, "reliability", "schmid_leiman")
+    if arguments.scores:
+        extra["determinacy"] = determinacy = fit.determinacy(arguments.score_method)
+        foot.append(f"Determinacy of the scores: {', '.join(f'{x:.3f}' for x in determinacy)}")
+
+    around = _blocks(reports, "suitability", "count"), foot
+    scree, method = counted and counted.scree, arguments.score_method
+    status = analyses.present(arguments, fit, data, scree, extra, around, method=method)
+    if arguments.diagram:
+        from jaxrot import plot
+
+        with common.figure(arguments.diagram, 1, plot.diagram_height(len(fit.loadings))) as panels:
+            hide = 0.3 if arguments.hide is None else arguments.hide
+            plot.diagram(reports.get("schmid_leiman", fit), panels[0], hide=hide)
+    return status
+
+
+def _source(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
+    """The table of raw data, if there is one, and what to analyse."""
+    if not arguments.corr:
+        if arguments.n_obs is not None:
+            raise ValueError("--n-obs goes with --corr")
+        data, centred, codes = analyses.read_data(arguments)
+        return data, {"data": centred, "na_values": codes}
+    if arguments.scores or arguments.jackknife or arguments.bootstrap is not None or arguments.na:
+        raise ValueError("scores, resampling and --na need raw data, not --corr")
+    if arguments.n_obs is None and (arguments.number is None or arguments.count):
+        raise ValueError("give the number of factors with -n, or --n-obs to have it chosen")
+    corr = common.reader(arguments).correlations(arguments.file)
+    if corr.ndim > 2:
+        raise ValueError("this command takes one table; stacks of tables are for Python")
+    return None, {"corr": corr, "n_obs": arguments.n_obs}
+
+
+def _blocks(reports: dict[str, Any], *names: str) -> list[Any]:
+    return [block for name in names if name in reports for block in reports[name].blocks()]
+
+
+def _fields(reports: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Tables stand alone, so that each gets a sheet."""
+    for name, report in reports.items():
+        if name == "count":
+            yield from {"count": report.rules().to_dict(), "fits": report.fits()}.items()
+            continue
+        tables = {key: each for key, each in vars(report).items() if getattr(each, "ndim", 0)}
+        yield name, {key: each for key, each in vars(report).items() if key not in tables}
+        yield from ((f"{name}_{key}", each) for key, each in tables.items() if key != "phi")

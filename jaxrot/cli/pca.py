@@ -1,26 +1,34 @@
 """`jaxrot pca`."""
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, cast
 
 from jaxrot.analysis.components import pca
-from jaxrot.cli import analyses, common
+from jaxrot.analysis.factors.parallel import count_components
+from jaxrot.cli import analyses
 
 
 def execute(arguments: Namespace) -> int:
     options = analyses.prepare(arguments)
-    data = common.reader(arguments).data(arguments.file)
-    count, suggestion = analyses.number_of_factors(arguments, data=data)
+    data, centred, codes = analyses.read_data(arguments)
+    wanted = arguments.number is None or arguments.plot
+    suggestion = (
+        count_components(centred, arguments.standardize, arguments.seed) if wanted else None
+    )
+    count = analyses.chosen_number(arguments, suggestion)
     fit = pca(
-        data,
+        cast(Any, centred),
         count,
         standardize=arguments.standardize,
         on=arguments.on,
         subset=_subset(arguments.subset, count),
+        na_values=codes,
         **options,
     )
+    fit = analyses.finished(arguments, fit)
+    head = [repr(suggestion), ""] if arguments.number is None else []
     extra = {"eigenvalues": fit.eigenvalues, "variance_ratio": fit.variance_ratio}
-    return analyses.present(arguments, fit, data, suggestion, extra)
+    return analyses.present(arguments, fit, data, suggestion, extra, (head, ()))
 
 
 def _subset(word: str | None, count: int) -> Any:

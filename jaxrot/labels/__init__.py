@@ -2,6 +2,7 @@
 
 from jaxrot.labels.adapter import Axis, Labels
 from jaxrot.labels.tables import (
+    any_axis,
     as_frame,
     counting_axis,
     factor_axis,
@@ -12,6 +13,7 @@ from jaxrot.labels.tables import (
     labels_of,
     listed,
     matched,
+    named_axis,
     selected,
     unlabelled,
 )
@@ -19,6 +21,7 @@ from jaxrot.labels.tables import (
 __all__ = [
     "Axis",
     "Labels",
+    "any_axis",
     "as_frame",
     "counting_axis",
     "factor_axis",
@@ -29,6 +32,7 @@ __all__ = [
     "labels_of",
     "listed",
     "matched",
+    "named_axis",
     "selected",
     "unlabelled",
 ]

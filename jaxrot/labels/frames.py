@@ -17,18 +17,23 @@ class Pandas(Adapter):
         return tuple(table.axes)
 
     def numbers(self, table: Any, what: str) -> np.ndarray:
-        table = table.infer_objects()
-        types = list(table.dtypes.items()) if table.ndim == 2 else [(table.name, table.dtype)]
+        types = _types(table)
+        if any(dtype.kind == "O" for _, dtype in types):
+            table = table.infer_objects()
+            table = table.apply(_category_numbers) if table.ndim == 2 else table
+            types = _types(table)
         for name, dtype in types:
             if dtype.kind not in "biufc":
-                raise TypeError(
-                    f"column {name!r} of {what} is not numeric; if it holds labels, make it the "
-                    "index"
-                )
-        plain = (
+                advice = "if it holds labels, make it the index"
+                if dtype.name == "category":
+                    advice += "; if it holds answers, give its categories their order"
+                raise TypeError(f"column {name!r} of {what} is not numeric; {advice}")
+        plain = {
             getattr(each, "numpy_dtype", each) if each.kind in "fc" else float for _, each in types
-        )
-        return table.to_numpy(np.result_type(np.float32, *plain), na_value=np.nan)
+        }
+        masked = not all(isinstance(each, np.dtype) for _, each in types)
+        gaps = {"na_value": np.nan} if masked else {}  # which costs a copy
+        return table.to_numpy(np.result_type(np.float32, *plain), **gaps)
 
     def take(self, table: Any, places: np.ndarray, axis: int) -> Any:
         return table.take(places, axis)
@@ -37,3 +42,18 @@ class Pandas(Adapter):
         import pandas
 
         return (pandas.Series if values.ndim == 1 else pandas.DataFrame)(values, *names)
+
+
+def _types(table: Any) -> list[tuple[Any, Any]]:
+    if table.ndim == 1:
+        return [(table.name, table.dtype)]
+    return list(zip(table.columns.tolist(), table.dtypes.tolist(), strict=True))
+
+
+def _category_numbers(column: Any) -> Any:
+    """Categories that are numbers count as these, and others by their order, if they have one."""
+    if column.dtype.name != "category":
+        return column
+    if column.cat.categories.dtype.kind in "biuf":
+        return column.astype(float)
+    return column.cat.codes.where(column.notna()) if column.cat.ordered else column

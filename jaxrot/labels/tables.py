@@ -87,22 +87,25 @@ def factor_names(count: int) -> list[str]:
     return [f"F{number}" for number in range(1, count + 1)]
 
 
-def factor_axis(beside: Axis | None, count: int) -> Axis | None:
-    """Factors are named if the axis beside them is."""
-    if beside is None:
-        return None
+def any_axis(names: Iterable[Any]) -> Axis:
+    """For names that came without a table."""
     from pandas import Index
 
-    return Axis(Index(factor_names(count)), beside.adapter)
+    return Axis(Index(names), ADAPTERS[0])
+
+
+def named_axis(beside: Axis | None, names: Iterable[Any]) -> Axis | None:
+    """An axis is named if the one beside it is."""
+    return beside and Axis(any_axis(names).names, beside.adapter)
+
+
+def factor_axis(beside: Axis | None, count: int) -> Axis | None:
+    return named_axis(beside, factor_names(count))
 
 
 def counting_axis(beside: Axis | None, count: int) -> Axis | None:
     """Places in place of names."""
-    if beside is None:
-        return None
-    from pandas import RangeIndex
-
-    return Axis(RangeIndex(count), beside.adapter)
+    return named_axis(beside, range(count))
 
 
 def as_frame(loadings: Any) -> Any:

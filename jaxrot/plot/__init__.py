@@ -1,6 +1,7 @@
 """Plots. Each function takes matplotlib axes, or makes them, and returns them."""
 
 from jaxrot.plot.loadings import before_and_after, curves, factor_pair, heatmap, intervals, scree
+from jaxrot.plot.paths import diagram, diagram_height
 from jaxrot.plot.solvers import convergence, criterion_by_angle, performance_profile
 
 __all__ = [
@@ -8,6 +9,8 @@ __all__ = [
     "convergence",
     "criterion_by_angle",
     "curves",
+    "diagram",
+    "diagram_height",
     "factor_pair",
     "heatmap",
     "intervals",

@@ -14,7 +14,7 @@ from jaxrot.rotation.table import dominant_order
 _MOST_LABELS = 40
 
 
-def _table(source: Any) -> Any:
+def one_table(source: Any) -> Any:
     loadings = getattr(source, "loadings", source)
     if np.ndim(loadings) != 2 or np.iscomplexobj(loadings):
         raise ValueError("a plot shows one real matrix of loadings")
@@ -23,7 +23,7 @@ def _table(source: Any) -> Any:
 
 def heatmap(source: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:
     """Loadings as colours, with the variables grouped by their dominant factor."""
-    table, ax = _table(source), axes(ax)
+    table, ax = one_table(source), axes(ax)
     table = table.iloc[dominant_order(table.to_numpy())] if sort else table
     values = table.to_numpy()
     limit = np.abs(values).max()
@@ -45,7 +45,7 @@ def heatmap(source: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:
 
 def curves(source: Any, ax: Axes | None = None, *, x: Any = None) -> Axes:
     """Each column of loadings as a curve over the variables, or over `x`."""
-    table, ax = _table(source), axes(ax)
+    table, ax = one_table(source), axes(ax)
     ax.axhline(0, color="0.8", linewidth=0.8)
     ax.plot(
         np.arange(len(table)) if x is None else x,
@@ -76,7 +76,7 @@ def before_and_after(
 
 def factor_pair(source: Any, ax: Axes | None = None, *, factors: tuple[int, int] = (0, 1)) -> Axes:
     """The variables in the plane of two factors, counted from 0."""
-    table, ax = _table(source).iloc[:, list(factors)], axes(ax)
+    table, ax = one_table(source).iloc[:, list(factors)], axes(ax)
     points = table.to_numpy()
     ax.axhline(0, color="0.8", linewidth=0.8)
     ax.axvline(0, color="0.8", linewidth=0.8)
@@ -113,7 +113,7 @@ def scree(analysis: Scree, ax: Axes | None = None) -> Axes:
 
 def intervals(uncertainty: Uncertainty, ax: Axes | None = None) -> Axes:
     """Each loading with its interval."""
-    table, ax = _table(uncertainty.estimate), axes(ax)
+    table, ax = one_table(uncertainty.estimate), axes(ax)
     lower, upper = (np.asarray(each.loadings) for each in (uncertainty.lower, uncertainty.upper))
     for column, name in enumerate(table.columns):
         heights = np.arange(len(table)) + 0.6 * ((column + 0.5) / table.shape[1] - 0.5)

@@ -62,6 +62,14 @@ def with_mask_matched(criterion: Any, options: Mapping[str, Any]) -> dict[str, A
     return {**options}
 
 
+def target_columns(criterion: Any, options: Mapping[str, Any]) -> Axis | None:
+    """The names that a target gives the factors: its columns', if they are different words."""
+    parameters = {**getattr(criterion, "keywords", {}), **(options.get("parameters") or {})}
+    columns = labels_of(parameters.get("target")).columns
+    worded = columns and columns.names.is_unique and columns.names.inferred_type == "string"
+    return columns if worded else None
+
+
 def _holds_tracer(value: Any) -> bool:
     while isinstance(value, list | tuple) and value:
         value = value[0]

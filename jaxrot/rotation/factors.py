@@ -1,6 +1,5 @@
 """What follows from loadings and factor correlations, for every kind of result."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -12,7 +11,7 @@ from jaxrot.rotation import report
 from jaxrot.rotation.table import paper_table
 
 
-class Factors:
+class Factors(report.Printed):
     """A base for results that have `loadings` and `phi`, as arrays or as DataFrames."""
 
     loadings: Table
@@ -38,6 +37,14 @@ class Factors:
         """The variance that each factor explains, diag(phi L'L); it sums to the total."""
         return self._explained(axis=-2)
 
+    @property
+    def complexity(self) -> Table:
+        """About how many factors each variable loads on (Hofmann 1978)."""
+        squares = abs(unlabelled(self.loadings, "the loadings")) ** 2
+        with np.errstate(all="ignore"):
+            shares = squares / squares.sum(-1, keepdims=True)
+            return labelled(1 / (shares**2).sum(-1), labels_of(self.loadings).rows)
+
     def _explained(self, axis: int) -> Any:
         loadings, structure = (
             unlabelled(x, "the loadings") for x in (self.loadings, self.structure)
@@ -60,13 +67,3 @@ class Factors:
             uncertainty: Standard errors or a bootstrap, whose intervals to add.
         """
         return paper_table(self, hide, sort, digits, uncertainty)
-
-    def blocks(self) -> Iterator[Any]:
-        """The printed form, as lines of text and DataFrames."""
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return report.as_text(self.blocks())
-
-    def _repr_html_(self) -> str:
-        return report.as_html(self.blocks())

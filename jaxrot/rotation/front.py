@@ -50,7 +50,7 @@ def rotate(
         arrays.require_finite(on_host(matrix), "the loadings", labels)
     settings = completed(arrays.with_mask_matched(criterion, options))
     outcome, method = solve(Request(matrix, labels, criterion, settings))
-    result = package(outcome, method, labels)
+    result = package(outcome, method, labels, arrays.target_columns(criterion, options))
     report_failures(result)
     return result
 

@@ -18,6 +18,20 @@ MOST_ROWS, _MOST_OPTIMA = 60, 5
 _LONG = 2000  # rows
 
 
+class Printed:
+    """A base for results that show themselves as lines of text and tables."""
+
+    def blocks(self) -> Iterator[Any]:
+        """The printed form, as lines of text and DataFrames."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
+
 def outcome(status: np.ndarray, rotation: Any) -> str:
     named = rotation is not None and rotation.method.named_solver
     single = rotation is not None and precision(rotation.value.dtype).single
@@ -66,7 +80,7 @@ def blocks(result: Any) -> Iterator[Any]:
     yield from summary(result)
     if not is_concrete(result) or np.ndim(result.status):
         return
-    yield from factor_tables(result, widened(result.variance).sum() or 1)
+    yield from factor_tables(result, None)
     if result.found is not None and result.n_optima > 1:
         optima = result.optima[:_MOST_OPTIMA]
         shown = "" if len(optima) == result.n_optima else f", of which the best {len(optima)}"
@@ -76,6 +90,7 @@ def blocks(result: Any) -> Iterator[Any]:
 
 
 def factor_tables(result: Any, total_variance: Any, **further_columns: Any) -> Iterator[Any]:
+    """Where the total variance is not known, the shares are of what the factors explain."""
     from pandas import DataFrame
 
     table, variance, phi = (
@@ -85,7 +100,13 @@ def factor_tables(result: Any, total_variance: Any, **further_columns: Any) -> I
     )
     columns = {"communality": result.communalities, **further_columns}
     yield table.assign(**{name: widened(values) for name, values in columns.items()})
-    yield DataFrame([variance, variance / total_variance], ["variance", "share"], table.columns)
+    shares = variance / (variance.sum() or 1 if total_variance is None else total_variance)
+    names = [
+        "variance",
+        f"share of {'explained' if total_variance is None else 'total'}",
+        "cumulative",
+    ]
+    yield DataFrame([variance, shares, np.cumsum(shares)], names, table.columns)
     if not np.allclose(phi, np.eye(len(phi)), atol=1e-6):
         yield PHI_TITLE
         yield DataFrame(phi, table.columns, table.columns)
@@ -135,3 +156,7 @@ def as_html(parts: Iterator[Any]) -> str:
         else _formatted(part).to_html(max_rows=MOST_ROWS, border=0)
         for part in parts
     )
+
+
+def chance(p_value: Any) -> str:
+    return f"p = {p_value:.3g}" if p_value >= 1e-4 else "p < 0.0001"

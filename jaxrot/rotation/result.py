@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxrot.annotations import Numbers, Table
-from jaxrot.labels import Labels, factor_axis, labelled, labels_of
+from jaxrot.labels import Axis, Labels, factor_axis, labelled, labels_of
 from jaxrot.rotation import report
 from jaxrot.rotation.arrays import widened
 from jaxrot.rotation.factors import Factors
@@ -122,7 +122,8 @@ class Rotation(Factors, Searched):
         for rotation, value, hits in zip(*map(widened, found), strict=True):
             if hits:
                 loadings, inverse = unrotated @ rotation, np.linalg.inv(rotation)
-                tables = label_tables(loadings, rotation, inverse @ inverse.conj().T, names)
+                phi, factors = inverse @ inverse.conj().T, labels_of(self.loadings).columns
+                tables = label_tables(loadings, rotation, phi, names, factors)
                 count = int(np.sum(np.abs(loadings) < HYPERPLANE))
                 optima.append(Optimum(*tables, float(value), int(hits), count))
         return optima
@@ -135,8 +136,8 @@ class Rotation(Factors, Searched):
         return report.blocks(self)
 
 
-def package(outcome: Outcome, method: Method, labels: Labels) -> Rotation:
-    loadings, rotation, phi = label_tables(outcome.loadings, outcome.rotation, outcome.phi, labels)
+def package(outcome: Outcome, method: Method, labels: Labels, factors: Axis | None) -> Rotation:
+    loadings, rotation, phi = label_tables(*outcome.answer[:3], labels, factors)
     changes = {"loadings": loadings, "rotation": rotation, "phi": phi, "status": status_of(outcome)}
     return Rotation(**outcome._asdict() | changes, method=method)
 
@@ -145,13 +146,16 @@ def status_of(outcome: Outcome) -> Any:
     return Status(int(outcome.status)) if isinstance(outcome.status, np.integer) else outcome.status
 
 
-def label_tables(loadings: Any, rotation: Any, phi: Any, labels: Labels) -> tuple[Any, Any, Any]:
+def label_tables(
+    loadings: Any, rotation: Any, phi: Any, labels: Labels, factors: Axis | None = None
+) -> tuple[Any, Any, Any]:
     """`labels` are the input's. Tracers cannot bear any."""
     if labels.rows is None or is_traced(loadings):
         return loadings, rotation, phi
-    factors = factor_axis(labels.rows, len(phi))
+    if factors is None or len(factors.names) != len(phi):
+        factors = factor_axis(labels.rows, len(phi))
     return (
-        labelled(loadings, labels.rows),
-        labelled(rotation, labels.columns),
-        labelled(phi, factors),
+        labelled(loadings, labels.rows, factors),
+        labelled(rotation, labels.columns, factors),
+        labelled(phi, factors, factors),
     )

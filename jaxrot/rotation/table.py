@@ -44,5 +44,7 @@ def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: 
     ]
     if not np.allclose(phi, np.eye(len(phi)), atol=1e-6):
         cells = np.where(np.tri(len(phi), k=-1), with_intervals("phi"), "")
-        parts.append(pd.DataFrame(cells, "Correlation with " + factors, factors).iloc[1:])
+        parts.append(
+            pd.DataFrame(cells, "Correlation with " + factors.astype(str), factors).iloc[1:]
+        )
     return pd.concat(parts).fillna("")

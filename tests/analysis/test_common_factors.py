@@ -4,7 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
+from benchmarks.designs import Design
 from jaxrot import FitWarning, RotationWarning, factor_analysis, parallel_analysis
 from tests.support import ANALYSES, SCORES9, assert_close, distance
 
@@ -72,7 +74,7 @@ def test_rotation_and_units_change_nothing_else(rotation):
     rescaled = DATA * [100, *[1] * 8]
     assert_close(factor_analysis(rescaled, 3, rotation=rotation).loadings, result.loadings)
     from_matrix = factor_analysis(corr=np.cov(rescaled.T), n_factors=3, rotation=rotation)
-    assert_close(from_matrix.scores(rescaled), result.scores(DATA))
+    assert_close(from_matrix.scores(rescaled, mean=rescaled.mean(0)), result.scores(DATA))
 
 
 def test_heywood_cases_are_named():
@@ -95,7 +97,7 @@ def test_missing_values_are_counted_and_scores_keep_the_index():
     assert "7 missing values in 7 rows; complete rows only, n = 294" in str(complete)
     scores = pairwise.scores(data)
     assert scores.index.equals(data.index)
-    assert scores.isna().any(axis=1).sum() == 7
+    assert scores.notna().all(axis=None)
     assert str(pickle.loads(pickle.dumps(pairwise))) == str(pairwise)
 
 
@@ -117,7 +119,29 @@ def test_extraction_converges_on_small_overfactored_samples(method):
     result = factor_analysis(stack, 4, method=method, rotation=None)
     assert result.converged.all()
     assert result.heywood.any(axis=1).mean() > 0.5
-    assert_close((result.communalities + result.uniquenesses)[~result.heywood], 1, 1e-7)
+    assert_close(result.communalities + result.uniquenesses, 1, 1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::jaxrot.FitWarning")
+def test_extraction_finds_what_many_starts_of_another_optimiser_find():
+    generator, design = np.random.default_rng(0), Design(loading=(0.4, 0.7), rows=150)
+    stack = np.array([np.corrcoef(design.sample(generator).T) for _ in range(8)])
+
+    def discrepancy(logs, matrix):
+        values, vectors = np.linalg.eigh(matrix / np.exp((logs[:, None] + logs) / 2))
+        rest = values[:-4]
+        return np.sum(rest - np.log(rest) - 1), vectors[:, :-4] ** 2 @ (1 - rest)
+
+    bounds, starts = [(np.log(0.005), 0)] * 12, np.log(0.6 - 0.59 * np.eye(12))
+    ends = np.array(
+        [
+            [minimize(discrepancy, x, each, jac=True, bounds=bounds).fun for x in starts]
+            for each in stack
+        ]
+    )
+    assert np.median(np.ptp(ends, axis=1)) > 1e-2  # most have local minima
+    found = factor_analysis(corr=stack, n_factors=4, rotation=None).fit.discrepancy
+    assert (found < ends.min(axis=1) + 1e-6).all()
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,8 @@ def test_labels_and_missing_values():
     assert_close(fit.eigenvalues, np.linalg.eigvalsh(data.corr())[:-4:-1], 1e-10)
     assert "2 missing values in 2 rows; pairwise" in str(fit)
     scores = fit.scores(data[data.columns[::-1]].assign(note="text"))
-    assert list(scores.index[scores.isna().any(axis=1)]) == [1003, 1005]
+    assert scores.index.equals(data.index)
+    assert scores.notna().all(axis=None)
     pd.testing.assert_frame_equal(scores, fit.scores(data))
     pd.testing.assert_frame_equal(
         pca(data, 3, missing="complete").loadings, pca(data.dropna(), 3).loadings

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 from scipy.stats import wishart
 
+from benchmarks.designs import Design
 from jaxrot import RotationWarning, align, factor_analysis, pca
 from tests.support import ANALYSES, SCORES9, assert_close, distance
+
+NORMAL = {"method": "delta", "robust": False}
 
 
 def geomin(loadings):
@@ -18,7 +21,7 @@ def geomin(loadings):
 )
 def test_standard_errors_agree_with_lavaan(name, options):
     expected, fit = ANALYSES["standard_errors"][name], factor_analysis(SCORES9, 3, **options)
-    errors, matched = fit.standard_errors(), align(expected["loadings"], fit)
+    errors, matched = fit.standard_errors(**NORMAL), align(expected["loadings"], fit)
     order = np.abs(matched.transform)
     assert_close(matched.loadings, fit.loadings, 1e-3)
     np.testing.assert_allclose(errors.loadings, expected["errors"] @ order, rtol=0.03)
@@ -39,7 +42,7 @@ def test_standard_errors_agree_with_simulation(options):
     fit, times = factor_analysis(SCORES9, 3, **options), 10_000
     draws = wishart(301 * times, fit.correlations - fit.residuals).rvs(30_000, random_state=0)
     aligned = align(factor_analysis(corr=draws, n_factors=3, n_starts=1, **options), fit)
-    errors, spread = fit.standard_errors(), np.sqrt(times)
+    errors, spread = fit.standard_errors(**NORMAL), np.sqrt(times)
     np.testing.assert_allclose(errors.loadings, spread * aligned.loadings.std(0), rtol=0.015)
     np.testing.assert_allclose(errors.phi, spread * aligned.phi.std(0), rtol=0.015, atol=1e-7)
 
@@ -79,11 +82,35 @@ def test_the_bootstrap_is_seeded_and_counts_its_troubles():
         fit.bootstrap(data + 1)
 
 
-def test_standard_errors_that_would_be_wrong_are_refused():
-    with pytest.raises(ValueError, match="method='ml'"):
-        factor_analysis(SCORES9, 3, method="minres").standard_errors()
+@pytest.mark.parametrize("method", ["ml", "minres"])
+def test_errors_allow_for_heavy_tails_and_for_a_wrong_model(method):
+    data = Design(2, rows=4000, tails=9, minor=0.15).sample(np.random.default_rng(0))
+    fit = factor_analysis(data, 2, method=method)
+    errors, resampled = fit.standard_errors(), fit.bootstrap(data, 1000).loadings
+    assert errors.method == "delta method"
+    np.testing.assert_allclose(errors.loadings, resampled, rtol=0.1)
+    assert np.mean(resampled / fit.standard_errors(robust=False).loadings) > 1.1
+
+
+def test_draws_agree_with_the_derivative_where_that_holds():
+    fit = factor_analysis(corr=Design(2).population, n_obs=5000, n_factors=2, rotation="oblimin")
+    delta, draws = (fit.standard_errors(method=name) for name in ("auto", "draws"))
+    assert (delta.method, draws.method) == ("delta method", "rotation of draws")
+    np.testing.assert_allclose(draws.loadings, delta.loadings, rtol=0.06)
+    assert_close(draws.lower.phi, delta.lower.phi, 0.003)
+
+
+def test_draws_take_over_where_the_derivative_misleads_or_does_not_exist():
+    sharp = {"rotation": "geomin", "oblique": True, "parameters": {"epsilon": 0.001}}
+    fit = factor_analysis(SCORES9, 3, **sharp)
+    errors, resampled = fit.standard_errors(draws=500), fit.bootstrap(SCORES9, 500).loadings
+    assert errors.method == "rotation of draws"
+    assert (resampled / errors.loadings).max(axis=None) < 1.5
+    assert (resampled / fit.standard_errors(method="delta").loadings).max(axis=None) > 3
+    kinked = factor_analysis(SCORES9, 3, rotation="lp", n_starts=2)
+    assert (kinked.standard_errors(draws=30).loadings > 0.005).all(axis=None)
     with pytest.raises(ValueError, match="kink"):
-        factor_analysis(SCORES9, 3, rotation="lp").standard_errors()
+        kinked.standard_errors(method="delta")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from examples import three_bumps
 from jaxrot import factor_analysis, pca
 from jaxrot.cli.main import run
+from tests.analysis.questionnaires import ITEMS
 from tests.support import ANALYSES, DATA, SCORES9, assert_close
 
 FILE = str(DATA / "holzinger9.csv")
@@ -54,3 +55,35 @@ def test_pca(capsys):
     expected = pca(SCORES9, 3, standardize=True, rotation="varimax", subset=[1, 2])
     assert_close(pd.read_csv("out.csv", index_col=0), expected.loadings)
     assert "Communality" in capsys.readouterr().out
+
+
+def test_a_questionnaire_with_codes_gets_its_whole_report(capsys, tmp_path):
+    ITEMS.fillna(-99).to_csv("coded.csv", index=False)
+    assert run(["factor", "coded.csv"]) == 2
+    assert "--na -99" in capsys.readouterr().err
+    words = (
+        "--na -99 -n 3 -c oblimin --correlation polychoric --names E,C,A --reflect E --count "
+        "--reliability --schmid-leiman --scores scores.csv --score-method ten-berge "
+        "--diagram paths.svg -o all.xlsx --json"
+    )
+    assert run(["factor", "coded.csv", *words.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    fit = factor_analysis(ITEMS, 3, rotation="oblimin", correlation="polychoric").reflected(0)
+    assert_close(printed["loadings"], fit.loadings)
+    assert_close(printed["reliability"]["omega"], fit.reliability().omega)
+    assert_close(printed["schmid_leiman_loadings"], fit.schmid_leiman().loadings)
+    assert_close(printed["fits"][2]["chi_square"], fit.fit.chi_square)
+    assert_close(pd.read_csv("scores.csv")[["E", "C", "A"]], fit.scores(ITEMS, "ten-berge"))
+    assert "General" in (tmp_path / "paths.svg").read_text()
+
+
+@pytest.mark.parametrize("command", ["factor --missing fiml --no-standardize", "pca"])
+def test_codes_by_column(command, capsys):
+    ITEMS.fillna({"A2": 9}).to_csv("coded.csv", index=False)
+    assert run([*command.split(), "coded.csv", "-n", "3", "--na", "A2=9", "--json"]) == 0
+    fit = (
+        pca(ITEMS, 3)
+        if command == "pca"
+        else factor_analysis(ITEMS, 3, missing="fiml", standardize=False)
+    )
+    assert_close(json.loads(capsys.readouterr().out)["loadings"], fit.loadings)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.analysis.correlations.moments import Centred, centre, data_array
+from jaxrot.analysis.correlations.moments import Centred, data_array
 from jaxrot.labels import labels_of, listed, matched
 from jaxrot.rotation import arrays
 from jaxrot.runtime import memory
@@ -12,10 +12,16 @@ from jaxrot.runtime import memory
 _MOST_PAIRWISE_VARIABLES = 4000
 
 
-def correlations(centred: Centred, constants_allowed: bool = False) -> np.ndarray:
-    """NaN throughout for a bad member of a batch; an error for a single table."""
+def correlations(
+    centred: Centred, constants_allowed: bool = False, estimated: np.ndarray | None = None
+) -> np.ndarray:
+    """Pearson's, unless others were `estimated`; checked.
+
+    NaN throughout for a bad member of a batch; an error for a single table.
+    """
     memory.require(40 * centred.deviation.size * centred.deviation.shape[-1])
-    matrix, constant = centred.correlations(), centred.deviation == 0
+    matrix = centred.correlations() if estimated is None else estimated
+    constant = centred.deviation == 0
     undefined = constant[..., None] | constant[..., None, :]
     matrix = np.where(undefined, 0 if constants_allowed else np.nan, matrix)
     if matrix.ndim == 2 and not np.isfinite(matrix).all():
@@ -64,8 +70,8 @@ def require_variation(centred: Centred, excused: bool = False) -> None:
         )
 
 
-def given_correlations(corr: Any) -> tuple[np.ndarray, Any]:
-    """Standardise a covariance or correlation matrix, and name its variables."""
+def given_correlations(corr: Any) -> tuple[np.ndarray, Any, np.ndarray]:
+    """A covariance or correlation matrix standardised, its variables, and their deviations."""
     rows, variables = labels_of(corr)
     if rows and variables and set(rows.names) == set(variables.names):
         corr = matched(corr, "corr", variables)
@@ -87,20 +93,41 @@ def given_correlations(corr: Any) -> tuple[np.ndarray, Any]:
                 f"corr is not symmetric for the pair {listed(variables, np.argwhere(lopsided)[0])}"
             )
     sound = (np.isfinite(standard) & ~lopsided).all(axis=(-2, -1), keepdims=True)
-    return np.where(sound, (standard + standard.conj().mT) / 2, np.nan), variables
+    deviation = np.sqrt(np.where(sound[..., 0], variances, np.nan))
+    return np.where(sound, (standard + standard.conj().mT) / 2, np.nan), variables, deviation
 
 
-def data_or_correlations(
-    data: Any, corr: Any, n_obs: Any, missing: str
-) -> tuple[np.ndarray, Any, Any, Centred | None]:
-    """The correlations, the variables' names, the sample size, and the data if there are any."""
-    if (data is None) == (corr is None):
-        raise TypeError("give either data or corr; with corr, name the other arguments too")
-    if corr is not None:
-        if n_obs is not None and not np.all(arrays.numeric(n_obs, "n_obs") > 1):
-            raise ValueError(f"n_obs must be above 1, not {n_obs}")
-        return *given_correlations(corr), None if n_obs is None else np.array(n_obs)[()], None
-    if n_obs is not None:
-        raise TypeError("n_obs goes with corr; raw data are counted")
-    centred = centre(data, missing)
-    return correlations(centred), centred.variables, centred.sample.n_obs, centred
+def is_definite(matrices: np.ndarray) -> np.ndarray:
+    shifted = matrices - 1e-10 * np.eye(matrices.shape[-1])
+    try:
+        np.linalg.cholesky(shifted)  # far quicker than eigenvalues, but it speaks for all at once
+    except np.linalg.LinAlgError:
+        return np.linalg.eigvalsh(shifted)[..., 0] > 0
+    return np.full(matrices.shape[:-2], True)
+
+
+def why_indefinite(matrix: np.ndarray, variables: Any, n_obs: Any) -> str:
+    if n_obs is not None and n_obs <= len(matrix):
+        return (
+            f"{n_obs:.0f} rows are too few for {len(matrix)} variables, so that the correlation "
+            "matrix is not positive definite"
+        )
+    values, vectors = np.linalg.eigh(matrix)
+    weights = np.abs(vectors[:, 0])
+    involved = np.argsort(-weights, kind="stable")[: np.sum(weights > 0.3 * weights.max())]
+    return (
+        f"the correlation matrix is not positive definite (least eigenvalue {values[0]:.2g}), "
+        f"chiefly through {listed(variables, involved)}"
+    )
+
+
+def smoothed(matrices: np.ndarray) -> np.ndarray:
+    """Positive definite. A negative eigenvalue shows how large the errors are, so none stays below
+    its size; an eigenvalue near zero would rule the inverse.
+    """
+    values, vectors = np.linalg.eigh(matrices)
+    least = values[..., :1]
+    raised = np.maximum(values, np.where(least > 1e-10, 0, np.maximum(-least, 1e-3)))
+    rebuilt = (vectors * raised[..., None, :]) @ vectors.mT
+    deviations = np.sqrt(np.diagonal(rebuilt, axis1=-2, axis2=-1))[..., None]
+    return np.where(least[..., None] > 1e-10, matrices, rebuilt / (deviations * deviations.mT))

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxrot.analysis.correlations import answers
 from jaxrot.annotations import Numbers
-from jaxrot.labels import Axis, labels_of, listed, selected
+from jaxrot.labels import Axis, Labels, labels_of, listed, selected
 from jaxrot.names import look_up
 from jaxrot.rotation import arrays
 from jaxrot.runtime import memory
@@ -15,6 +16,11 @@ from jaxrot.runtime.threads import budget, in_threads
 from jaxrot.tuning import BLOCK_VALUES
 
 _POLICIES = {"pairwise": "pairwise", "complete": "complete", "listwise": "complete"}
+_IN_WORDS = {
+    "pairwise": "pairwise deletion",
+    "complete": "complete rows only",
+    "fiml": "full-information maximum likelihood",
+}
 
 
 class Sample(NamedTuple):
@@ -37,7 +43,7 @@ class Sample(NamedTuple):
         counts = (
             f"{np.sum(self.missing_cells)} missing values in {np.sum(self.incomplete_rows)} rows"
         )
-        used = "complete rows only" if self.policy == "complete" else "pairwise deletion"
+        used = _IN_WORDS[self.policy]
         return f"{self.rows} rows, {counts}; {used}, n = {np.mean(self.n_obs):.0f}"
 
 
@@ -45,6 +51,7 @@ class Sample(NamedTuple):
 class Centred:
     """Data less its means, with zeros for what is missing or left out."""
 
+    raw: np.ndarray  # with NaN for what is missing; it may be the caller's own array
     table: np.ndarray  # not yet centred, if its `products` are known
     present: np.ndarray | None  # ones and zeros, if any value is missing or left out
     mean: np.ndarray
@@ -62,6 +69,38 @@ class Centred:
     @property
     def pairwise(self) -> bool:
         return self.present is not None and self.sample.policy == "pairwise"
+
+    @property
+    def answers(self) -> np.ndarray:
+        """The raw values, with NaN also for those that are left out."""
+        return (
+            self.raw
+            if self.present is None or self.pairwise
+            else np.where(self.present, self.raw, np.nan)
+        )
+
+    def member(self, index: tuple[int, ...]) -> "Centred":
+        """One table of a batch, or one resample."""
+        if not index:
+            return self
+        own = {name: getattr(self, name)[index] for name in ("mean", "deviation", "valid")}
+        if self.repeats is not None:
+            return replace(self, repeats=self.repeats[index], **own)
+        present = None if self.present is None or self.present[index].all() else self.present[index]
+        return replace(self, raw=self.raw[index], table=self.table[index], present=present, **own)
+
+    def standardised(self) -> tuple[np.ndarray, np.ndarray]:
+        """For one table: values with a mean square of one, and how often each counts."""
+        counted = np.ones(self.raw.shape) if self.present is None else self.present
+        counted = counted if self.repeats is None else counted * self.repeats[:, None]
+        return np.where(counted, self.raw - self.mean, 0) / self.spread, counted
+
+    @property
+    def spread(self) -> np.ndarray:
+        """The deviations as maximum likelihood has them, with n for n - 1."""
+        repeats = np.ones(self.raw.shape[-2]) if self.repeats is None else self.repeats
+        counts = repeats.sum(-1, keepdims=True) if self.present is None else repeats @ self.present
+        return self.deviation * np.sqrt(1 - 1 / np.maximum(counts, 2))
 
     def correlations(self) -> np.ndarray:
         """Pairwise, each pair has its own means and deviations, as in R and pandas."""
@@ -138,11 +177,27 @@ def data_array(data: Any) -> np.ndarray:
     return values.astype(dtype, copy=False)
 
 
-def centre(data: Any, missing: str) -> Centred:
+def screened(data: Any, missing: str, na_values: Any, hastily: bool = False) -> Centred:
+    """From a user's table, which may hold identifiers and codes.
+
+    `hastily`: look for codes in only some rows of a large table.
+    """
     if isinstance(data, Centred):
         return data
-    values, policy = data_array(data), look_up("missing-value policy", missing, _POLICIES)
-    labels, rows = labels_of(data), values.shape[-2]
+    values, labels = data_array(data), labels_of(data)
+    answers.refuse_identifiers(values, labels)
+    values = answers.decoded(
+        values, na_values, labels.columns, sampling_stride(values) if hastily else 1
+    )
+    return centre(values, missing, labels)
+
+
+def sampling_stride(values: np.ndarray) -> int:
+    return max(min(values.size // (2 * BLOCK_VALUES), values.shape[-2] // 20), 1)
+
+
+def centre(values: np.ndarray, missing: str, labels: Labels) -> Centred:
+    policy, rows = look_up("missing-value policy", missing, _POLICIES), values.shape[-2]
     if rows < 2:
         raise ValueError(f"at least two rows of data are needed, not {rows}")
     _refuse_correlations(values)
@@ -157,7 +212,7 @@ def centre(data: Any, missing: str) -> Centred:
     else:
         memory.require(3 * values.nbytes)
         finite, products = np.isfinite(values), None
-        if not batch:
+        if not batch and np.isinf(values).any():
             arrays.require_finite(np.where(np.isnan(values), 0, values), "the data", labels)
         complete = finite.all(axis=-1, keepdims=True)
         used = np.broadcast_to(complete, values.shape) if policy == "complete" else finite
@@ -190,7 +245,9 @@ def centre(data: Any, missing: str) -> Centred:
     deviation = np.sqrt(squares / np.maximum(counts - 1, 1))
     # The mean of a constant is off by rounding, which is no variation.
     deviation[deviation <= 1e-13 * np.abs(mean)] = 0
-    return Centred(centred, present, mean, deviation, sample, variables, valid, products=products)
+    return Centred(
+        values, centred, present, mean, deviation, sample, variables, valid, products=products
+    )
 
 
 def _in_blocks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

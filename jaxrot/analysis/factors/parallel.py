@@ -6,6 +6,9 @@ from typing import Any, cast
 import numpy as np
 
 from jaxrot.analysis.correlations import matrices, moments
+from jaxrot.analysis.correlations.answers import Codes
+from jaxrot.analysis.correlations.evidence import POLICIES, Evidence, gather
+from jaxrot.analysis.correlations.influence import influence, wishart_roots
 from jaxrot.annotations import TableLike
 from jaxrot.names import look_up, suggests_options
 from jaxrot.rotation.arguments import fraction, whole_number
@@ -32,9 +35,10 @@ class Scree:
             " ".join(f"{value:#8.3g}" for value in each[shown])
             for each in (self.eigenvalues, self.thresholds)
         )
+        width = max(len(self.threshold_name), 14)
         return (
             f"{self.rule} suggests {self.n_factors}\n"
-            f"{'eigenvalues':14}{observed}\n{self.threshold_name:14}{chance}"
+            f"{'eigenvalues':{width}}{observed}\n{self.threshold_name:{width}}{chance}"
         )
 
 
@@ -47,10 +51,14 @@ def parallel_analysis(
     kind: str = "components",
     replicates: int = 200,
     quantile: float = 0.95,
+    correlation: str = "auto",
     missing: str = "pairwise",
+    na_values: Codes | None = None,
     seed: int = 0,
 ) -> Scree:
     """Compare the eigenvalues of the correlations with those of normal noise (Horn 1965).
+
+    It suits components. For common factors that correlate, `count_factors` is more often right.
 
     Args:
         data: Rows by variables.
@@ -60,23 +68,37 @@ def parallel_analysis(
             diagonal, which finds weaker factors and errs towards too many.
         replicates: How many noise samples to draw.
         quantile: Of the noise's eigenvalues, which an observed one must exceed.
-        missing: `"pairwise"`, or `"complete"` to use complete rows only.
+        correlation: As for `factor_analysis`; the noise is as uncertain as each correlation.
+        missing: Likewise.
+        na_values: Likewise.
         seed: For the noise.
     """
     reduced = look_up("kind", kind, {"components": False, "factors": True})
     replicates, quantile = whole_number(replicates, "replicates", 1), fraction(quantile, "quantile")
-    if corr is None and n_obs is None and not reduced and np.ndim(cast(Any, data)) == 2:
-        centred = moments.centre(data, missing)
-        matrix, size = matrices.cross_products(centred, True)[0], len(centred.mean)
-        return _against_noise(
-            matrix, size, centred.sample.size, reduced, replicates, quantile, seed
-        )
-    matrix, _, n_obs, _ = matrices.data_or_correlations(data, corr, n_obs, missing)
-    if matrix.ndim != 2 or n_obs is None:
+    if data is not None and corr is None and n_obs is None:
+        missing = look_up("missing-value policy", missing, POLICIES).replace("fiml", "pairwise")
+        centred = moments.screened(data, missing, na_values)
+        data, (*batch, rows, size) = cast(Any, centred), centred.raw.shape
+        if size > rows and not (batch or reduced or centred.pairwise):
+            matrix, rows = matrices.cross_products(centred, True)[0], centred.sample.size
+            return _against_noise(matrix, size, rows, False, replicates, quantile, seed)
+    evidence = gather(data, corr, n_obs, correlation, missing, na_values)
+    if evidence.matrix.ndim != 2 or evidence.n_obs is None:
         raise ValueError("parallel analysis takes one table, or one matrix with its n_obs")
-    if reduced and (n_obs <= len(matrix) or np.linalg.eigvalsh(matrix)[0] < 1e-10):
+    proper = evidence.is_pieced or matrices.is_definite(evidence.matrix)
+    if reduced and (evidence.n_obs <= len(evidence.matrix) or not proper):
         raise ValueError("kind='factors' needs positive definite correlations")
-    return _against_noise(matrix, len(matrix), round(n_obs), reduced, replicates, quantile, seed)
+    return against_noise(evidence, reduced, replicates, quantile, seed)
+
+
+def against_noise(
+    evidence: Evidence, reduced: bool, replicates: int, quantile: float, seed: int
+) -> Scree:
+    size, rows, spread = len(evidence.matrix), round(evidence.n_obs), None
+    if evidence.is_pieced and not np.iscomplexobj(evidence.matrix):
+        precisions = influence(evidence).precisions(np.eye(size), np.ones(size))
+        spread = np.sqrt(rows / (precisions + rows * np.eye(size)))
+    return _against_noise(evidence.matrix, size, rows, reduced, replicates, quantile, seed, spread)
 
 
 def _against_noise(
@@ -87,20 +109,22 @@ def _against_noise(
     replicates: int,
     quantile: float,
     seed: int,
+    spread: np.ndarray | None = None,
 ) -> Scree:
+    """`spread` is each correlation's error, over that of complete continuous data."""
     generator, rank = np.random.default_rng(seed), min(size, rows - 1)
     memory.require(16 * rank * (replicates + 2 * size))
 
     def eigenvalues(matrix: np.ndarray) -> np.ndarray:
         if reduced:
-            matrix = matrix - np.diag(1 / np.diag(np.linalg.inv(matrix)))
+            matrix = matrix - np.diag(1 / np.diag(np.linalg.inv(matrices.smoothed(matrix))))
         return np.linalg.eigvalsh(matrix)[::-1][:rank]
 
     def noise() -> np.ndarray:
-        """Bartlett's triangular factor of a Wishart matrix costs the same for any sample size."""
-        root = np.tril(generator.normal(size=(size, rank)), -1)
-        root[np.diag_indices(rank)] = np.sqrt(generator.chisquare(rows - 1 - np.arange(rank)))
+        root = wishart_roots(generator, size, rows - 1)
         root /= np.linalg.norm(root, axis=1, keepdims=True)
+        if spread is not None:
+            return root @ root.T * spread
         return root @ root.T if rank == size else root.T @ root
 
     chance = np.empty((replicates, rank))
@@ -110,9 +134,11 @@ def _against_noise(
     return Scree(eigenvalues(matrix), thresholds, "Parallel analysis", f"{quantile:.0%} of noise")
 
 
-def above_average(data: Any, missing: str = "pairwise") -> Scree:
-    """The rule for covariances, where uncorrelated variables of large variance count too."""
-    centred = moments.centre(data, missing)
+def count_components(centred: moments.Centred, standardize: bool, seed: int = 0) -> Scree:
+    """Of covariances, those above the average: a lone variable of large variance counts too."""
+    if standardize:
+        given: Any = centred
+        return parallel_analysis(given, correlation="pearson", seed=seed)
     eigenvalues = np.linalg.eigvalsh(matrices.cross_products(centred, False)[0])[::-1]
     eigenvalues = eigenvalues[: centred.sample.size - 1]
     return Scree(

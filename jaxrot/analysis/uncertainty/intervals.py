@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from jaxrot.analysis.alignment.draws import Alignment
 from jaxrot.annotations import HostTable
-from jaxrot.labels import as_frame, factor_names, labelled_like
+from jaxrot.labels import as_frame, labelled_like
 from jaxrot.rotation import report
 
 
@@ -19,7 +19,7 @@ class Estimates(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Uncertainty:
+class Uncertainty(report.Printed):
     """Shaped and labelled like the fit.
 
     Attributes:
@@ -29,9 +29,9 @@ class Uncertainty:
         lower: The lower limits of both.
         upper: The upper limits of both.
         level: The intervals' nominal coverage.
-        method: `"delta method"`, `"bootstrap"` or `"jackknife"`.
+        method: `"delta method"`, `"rotation of draws"`, `"bootstrap"` or `"jackknife"`.
         replicates: The aligned replicates that succeeded.
-        n_failed: Replicates that did not converge, and were left out.
+        n_failed: Replicates or draws that did not converge, and were left out.
         n_heywood: Replicates with a Heywood case, which were kept.
     """
 
@@ -52,7 +52,7 @@ class Uncertainty:
 
         if np.ndim(self.loadings) != 2:
             raise ValueError("a table shows one fit, not a batch")
-        factors = factor_names(len(self.phi))
+        factors = as_frame(self.loadings).columns
         below = np.nonzero(np.tril(np.asarray(self.phi) > 1e-9, -1))
         rows = [
             *(
@@ -83,40 +83,36 @@ class Uncertainty:
     def summary(self) -> str:
         line = f"{100 * self.level:g}% intervals by the {self.method}"
         if self.replicates is None:
-            return line
+            return line + f", of which {self.n_failed} failed" * bool(self.n_failed)
         return (
             f"{line}, from {len(self.replicates.loadings)} replicates; "
             f"{self.n_failed} more failed, and {self.n_heywood} had Heywood cases"
         )
 
-    def _blocks(self) -> Iterator[Any]:
+    def blocks(self) -> Iterator[Any]:
         yield self.summary
         if np.ndim(self.loadings) == 2:
             yield self.to_frame()
 
-    def __repr__(self) -> str:
-        return report.as_text(self._blocks())
 
-    def _repr_html_(self) -> str:
-        return report.as_html(self._blocks())
+def normal_limits(fit: Any, errors: Estimates, level: float) -> list[Estimates]:
+    """For correlations, on Fisher's z scale."""
+    loadings, phi = np.asarray(fit.loadings), np.clip(np.asarray(fit.phi), -1 + 1e-15, 1 - 1e-15)
+    spread = np.where(np.eye(phi.shape[-1], dtype=bool), 0, errors.phi / (1 - phi**2))
+    return [
+        Estimates(loadings + z * errors.loadings, np.tanh(np.arctanh(phi) + z * spread))
+        for z in ndtri([(1 - level) / 2, (1 + level) / 2])
+    ]
 
 
 def summarise(
     fit: Any, errors: Estimates, level: float, method: str, limits: Any = None, **counts: Any
 ) -> Uncertainty:
-    """Without `limits`, the intervals are normal: for correlations, on Fisher's z scale."""
+    """Without `limits`, the intervals are normal."""
     estimate = Estimates(fit.loadings, fit.phi)
-    if limits is None:
-        loadings, phi = map(np.asarray, estimate)
-        phi = np.clip(phi, -1 + 1e-15, 1 - 1e-15)
-        spread = np.where(np.eye(phi.shape[-1], dtype=bool), 0, errors.phi / (1 - phi**2))
-        limits = [
-            Estimates(loadings + z * errors.loadings, np.tanh(np.arctanh(phi) + z * spread))
-            for z in ndtri([(1 - level) / 2, (1 + level) / 2])
-        ]
 
     def labelled(pair: Estimates) -> Estimates:
         return Estimates(*map(labelled_like, pair, estimate))
 
-    lower, upper = map(labelled, limits)
+    lower, upper = map(labelled, limits or normal_limits(fit, errors, level))
     return Uncertainty(*labelled(errors), estimate, lower, upper, level, method, **counts)

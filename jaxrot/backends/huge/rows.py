@@ -143,7 +143,7 @@ class Rows:
 
     def _pass(self, task: Callable[..., Any]) -> Any:
         self._passed()
-        given = self._split, self._turn, self._fixed, *self._given
+        given: tuple[Any, ...] = self._split, self._turn, self._fixed, *self._given
         results = self._moments.terms(*given) if self._moments else self._blocks.total(task, *given)
         modelled = self._moments or task is passes.modelled_terms
         results, self._stiffness = results if modelled else (results, None)

@@ -1,20 +1,13 @@
 """Find the title, header, labels and numbers in a grid of cells. Doubt is an error."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.grid import is_number, numbers_and_words, plain_numbers, to_numbers
 from jaxrot.names import unknown
-
-_IDENTIFIER = re.compile(
-    r"(.*[ _.])?id|(?-i:.*[a-z]I[Dd])"
-    r"|(case|subject|participant|respondent|person|row|item|variable|var|obs)"
-    r"[ _.]?(id|no\.?|nr\.?|number)?|no\.?|nr\.?|#|index|unnamed: 0|\.\.\.1",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -39,10 +32,6 @@ class Table:
     kept: frozenset[str]  # names that the user vouches for
     spaced: bool
     ragged: int | None  # a line that is short of cells, with no telling which
-
-
-def is_identifier(name: object) -> bool:
-    return _IDENTIFIER.fullmatch(str(name)) is not None
 
 
 def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:

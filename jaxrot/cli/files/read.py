@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxrot.analysis.correlations.answers import identifiers
 from jaxrot.cli.files.grid import read_grid
-from jaxrot.cli.files.layout import Layout, Table, is_identifier, parse_table
+from jaxrot.cli.files.layout import Layout, Table, parse_table
 
 _SUMMARY_COLUMN = re.compile(
     r"[hu](2|²|\^2)|com|communalit.*|uniqueness.*|complexity|extraction", re.I
 )
 _SUMMARY_ROW = re.compile(
-    r"total|sum|mean|average|sd|share|eigenvalues?|ss loadings|(%|prop|cum|explained).* var.*"
-    r"|variance( expl.*)?|proportion explained|cumulative proportion",
+    r"total|sum|mean|average|sd|share( of .*)?|cumulative|eigenvalues?|ss loadings"
+    r"|(%|prop|cum|explained).* var.*|variance( expl.*)?"
+    r"|proportion explained|cumulative proportion",
     re.I,
 )
 
@@ -118,14 +120,10 @@ def _check_data(table: Table) -> pd.DataFrame:
 
 def _refuse_intruders(table: Table) -> None:
     """Identifiers among the columns, and totals below the rows."""
-    values = table.values.apply(np.real)
-    whole = ((values % 1 == 0) | values.isna()).all().to_numpy()
-    rising = (values.diff().iloc[1:] > 0).all().to_numpy() & (
-        len(values) > (9 if whole.all() else 4)
+    values = table.values
+    _refuse(
+        table, "column", values.columns[identifiers(values.to_numpy(), values)], "an identifier"
     )
-    named = np.array([is_identifier(name) for name in values.columns])
-    varied = (values.nunique() > len(values) / 2).to_numpy()
-    _refuse(table, "column", values.columns[whole & rising | named & varied], "an identifier")
     totals = takewhile(_SUMMARY_ROW.fullmatch, map(str, values.index[:0:-1]))
     _refuse(table, "row", totals, "a summary")
 

@@ -101,6 +101,8 @@ def _jsonable(value: Any) -> Any:
         return {str(name): _jsonable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_jsonable, value))
+    if isinstance(value, pd.DataFrame) and value.dtypes.nunique() > 1:  # its columns need names
+        return _jsonable(value.reset_index().to_dict("records"))
     array = np.asarray(value)
     if array.dtype.kind == "c":
         return {"real": _jsonable(array.real), "imaginary": _jsonable(array.imag)}
