@@ -13,6 +13,8 @@ __version__ = "0.1.0"
 _MODULES = ("backends", "criteria", "geometry", "plot", "sklearn", "solvers")
 _EXPORTS = {
     "analysis.alignment": ["Alignment", "align", "congruence"],
+    "analysis.component_result": ["BothSides"],
+    "analysis.uncertainty.statistics": ["Statistic"],
     "analysis.components": ["Components", "pca"],
     "analysis.correlations.adequacy": ["Suitability", "suitability"],
     "analysis.correlations.evidence": ["correlations"],
@@ -39,6 +41,7 @@ _EXPORTS = {
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [
     "Alignment",
+    "BothSides",
     "Comparison",
     "Components",
     "CriterionReport",
@@ -60,6 +63,7 @@ __all__ = [
     "Sample",
     "SchmidLeiman",
     "Scree",
+    "Statistic",
     "Status",
     "Suitability",
     "Uncertainty",
@@ -87,6 +91,7 @@ if TYPE_CHECKING:
     from jaxrot import geometry as geometry
     from jaxrot import plot as plot
     from jaxrot.analysis.alignment import Alignment, align, congruence
+    from jaxrot.analysis.component_result import BothSides
     from jaxrot.analysis.components import Components, pca
     from jaxrot.analysis.correlations.adequacy import Suitability, suitability
     from jaxrot.analysis.correlations.evidence import correlations
@@ -100,6 +105,7 @@ if TYPE_CHECKING:
     from jaxrot.analysis.group_result import Group, GroupRotation
     from jaxrot.analysis.groups import rotate_groups
     from jaxrot.analysis.uncertainty import Estimates, Uncertainty
+    from jaxrot.analysis.uncertainty.statistics import Statistic
     from jaxrot.benchmark.comparison import Comparison, compare_solvers
     from jaxrot.benchmark.simulation import simulate_loadings
     from jaxrot.criteria.catalogue import traits

@@ -18,11 +18,14 @@ except ImportError as error:
 from jaxrot.analysis.components import pca
 from jaxrot.analysis.correlations.answers import Codes
 from jaxrot.analysis.correlations.moments import screened
+from jaxrot.analysis.factors import scoring
 from jaxrot.analysis.factors.model import fit_factors, warn_of_heywood_cases
 from jaxrot.analysis.factors.parallel import count_components
 from jaxrot.analysis.fitted import checked
 from jaxrot.annotations import TableLike
 from jaxrot.criteria.catalogue import Criterion
+from jaxrot.labels import labelled_like, unlabelled, worded, words_of
+from jaxrot.names import look_up
 from jaxrot.rotation.options import Options
 from jaxrot.runtime import threads
 
@@ -35,11 +38,11 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     # Also for estimators that were saved without them.
     n_jobs: int | None = None
     na_values: Codes | None = None
+    _words: dict[Any, list[Any]] | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        data = validate_data(
-            self, X, dtype=np.float64, ensure_min_samples=2, ensure_all_finite="allow-nan"
-        )
+        self._words = words_of(X)
+        data = self._numbers(X, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):  # for messages, and to match labelled options
             data = pd.DataFrame(data, columns=self.feature_names_in_)
         options = {
@@ -47,7 +50,7 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         }
         options |= self.rotation_options or {}
         with threads.limited(options["n_jobs"]):
-            self.result_, self._weights = self._analyse(data, options)
+            self.result_ = self._analyse(data, options)
         self.components_ = np.asarray(self.result_.loadings).T
         self.mean_, self.scale_, self.phi_, self.explained_variance_ = (
             np.asarray(getattr(self.result_, name)) for name in ("mean", "scale", "phi", "variance")
@@ -55,8 +58,7 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.n_components_ = self._n_features_out = len(self.components_)
         return self
 
-    def _analyse(self, data: Any, options: dict[str, Any]) -> tuple[Any, np.ndarray | None]:
-        """The result, and the weights of its scores if they are weighted sums."""
+    def _analyse(self, data: Any, options: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     def _scores(self, data: np.ndarray) -> np.ndarray:
@@ -82,10 +84,13 @@ class _Rotated(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        data = validate_data(self, X, dtype=np.float64, reset=False, ensure_all_finite="allow-nan")
-        if self._weights is None or self.na_values is not None or np.isnan(data.sum()):
-            return self._scores(data)
-        return (data - self.mean_) @ (self._weights / self.scale_[:, None])
+        return self._scores(self._numbers(X, reset=False))
+
+    def _numbers(self, X: Any, **checks: Any) -> np.ndarray:
+        if self._words:
+            X = worded(X, self._words)
+            X = labelled_like(unlabelled(X, "the data"), X)
+        return validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", **checks)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -119,7 +124,7 @@ class RotatedPCA(_Rotated):
         self.oblique, self.normalize, self.rotation_options = oblique, normalize, rotation_options
         self.na_values, self.n_jobs = na_values, n_jobs
 
-    def _analyse(self, data: Any, options: dict[str, Any]) -> tuple[Any, np.ndarray | None]:
+    def _analyse(self, data: Any, options: dict[str, Any]) -> Any:
         count = self.n_components
         if count is None:
             centred = screened(data, "pairwise", self.na_values)
@@ -135,7 +140,7 @@ class RotatedPCA(_Rotated):
             **options,
         )
         self.explained_variance_ratio_ = np.asarray(result.variance_ratio)
-        return result, result.score_weights
+        return result
 
 
 class RotatedFactorAnalysis(_Rotated):
@@ -167,14 +172,14 @@ class RotatedFactorAnalysis(_Rotated):
         self.oblique, self.normalize, self.rotation_options = oblique, normalize, rotation_options
         self.na_values, self.n_jobs = na_values, n_jobs
 
-    def _analyse(self, data: Any, options: dict[str, Any]) -> tuple[Any, np.ndarray | None]:
+    def _analyse(self, data: Any, options: dict[str, Any]) -> Any:
         model = data, self.n_components, self.method, self.rotation, options
         source = {name: getattr(self, name) for name in ("correlation", "missing", "na_values")}
         result = checked(fit_factors(*model, **source, strict=False))
         warn_of_heywood_cases(result)
         self.uniquenesses_ = np.asarray(result.uniquenesses)
-        linear = result.correlation == "pearson"
-        return result, result.score_weights(self.scores) if linear else None
+        look_up("kind of scores", self.scores, scoring.METHODS)
+        return result
 
     def _scores(self, data: np.ndarray) -> np.ndarray:
         return self.result_.scores(data, self.scores)

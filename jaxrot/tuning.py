@@ -97,6 +97,20 @@ ONE_THREAD_SPECTRA = range(64, 800)  # variables
 MOST_WHOLE_SPECTRUM = 100  # variables; beyond, only the leading eigenvectors are computed
 
 
+MOST_PAIRWISE_VARIABLES = 4000  # beyond, the gaps of a wide table are filled
+MOST_LAZY_PRODUCTS = 3000  # rows whose products with each other each chunk may hold
+LAZY_CHUNK_BYTES = 2**25
+
+
+def lanczos_pays(size: int, count: int) -> bool:
+    """For a dense matrix, even if the last eigenvalue lies among those of noise."""
+    return size >= 1000 + 25 * count
+
+
+def is_small_for_sparse(rows: int, columns: int, count: int) -> bool:
+    return rows * columns <= 250_000 or min(rows, columns) <= 2 * count + 2
+
+
 def most_dense_columns(many_tangents: bool) -> int:
     """For a derivative through the whole Hessian, with its m^4 entries."""
     return 12 if many_tangents else 6

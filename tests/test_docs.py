@@ -54,7 +54,7 @@ def test_every_criterion_is_in_the_manual():
     assert all(f"`{name}`" in text for name in jaxrot.criteria.__all__)
 
 
-@pytest.mark.parametrize("name", ["three_bumps", "parabolas"])
+@pytest.mark.parametrize("name", ["three_bumps", "parabolas", "rotated_eofs", "temporal_pca"])
 def test_the_examples_draw_their_figures(name, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name])
     runpy.run_path(f"examples/{name}.py", run_name="__main__")

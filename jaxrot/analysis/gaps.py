@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from jaxrot.runtime import memory
+
 
 def filled(
     standard: np.ndarray, loadings: np.ndarray, noise: np.ndarray, prior: float
@@ -20,13 +22,15 @@ def filled(
         own, absent = loadings[index], np.isnan(rows[index])
         if not np.isfinite(weighted := own.conj() / noise[index][:, None]).all():
             continue
-        products = (weighted[:, :, None] * own[:, None, :]).reshape(len(own), -1)
+        # Only the columns with gaps differ from row to row, and they may be few.
         holed = np.flatnonzero(absent.any(axis=1) & ~absent.all(axis=1))
+        lacking = absent[holed].any(axis=0)
+        memory.require(int(lacking.sum()) * factors**2 * own.itemsize)
+        products = weighted[lacking, :, None] * own[lacking, None, :]
+        shared = weighted[~lacking].T @ own[~lacking] + prior * np.eye(factors)
         for some in np.array_split(holed, len(holed) * factors**2 // 2**20 + 1):
             known = np.where(absent[some], 0, rows[index][some])
-            precision = (~absent[some] @ products).reshape(-1, factors, factors)
-            scores = np.linalg.solve(
-                precision + prior * np.eye(factors), (known @ weighted)[..., None]
-            )
+            precision = shared + np.tensordot(~absent[some][:, lacking], products, 1)
+            scores = np.linalg.solve(precision, (known @ weighted)[..., None])
             rows[index][some] = np.where(absent[some], scores[..., 0] @ own.T, known)
     return rows

@@ -22,6 +22,7 @@ from jaxrot.geometry import Groups, Oblique, Orthogonal, PartlyOblique
 from jaxrot.labels import Labels, counting_axis, labels_of
 from jaxrot.names import look_up
 from jaxrot.rotation import arguments, arrays
+from jaxrot.rotation.bases import choose_basis
 from jaxrot.rotation.criterion import Choice, choose_criterion
 from jaxrot.rotation.front import report_failures
 from jaxrot.rotation.geometries import choose_geometry
@@ -84,7 +85,7 @@ def rotate_groups(
         _require_full_rank(np.asarray(stack), names)
     basis: Any = settings["basis"]
     judged_rows = labels[0].rows if basis is None else None
-    rows = np.shape(basis)[1] if np.ndim(basis) == 2 else stack.shape[-2]
+    rows = choose_basis(basis, stack.shape[-2:], labels[0].rows, arrays.working_dtype(stack)).rows
     weighting, weights = arguments.weighting(settings["normalize"], rows, judged_rows, stack.dtype)
     if np.ndim(weights) > 1:
         raise ValueError("rotate_groups takes one set of row weights for all groups and matrices")

@@ -120,7 +120,7 @@ def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tup
         dest="number",
         type=int,
         metavar="N",
-        help="default: by the eigenvalues",
+        help="default: chosen from the data",
     )
     policies = ["pairwise", "complete"] + ["fiml"] * (things == "factors")
     add("--missing", choices=policies, default="pairwise", help="default: pairwise")

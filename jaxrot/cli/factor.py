@@ -24,7 +24,7 @@ def execute(arguments: Namespace) -> int:
 
     reports: dict[str, Any] = {"count": counted} if arguments.count else {}
     with suppress(ValueError):  # least squares takes matrices that have no inverse
-        reports["suitability"] = assess(evidence)
+        reports["suitability"] = assess(evidence, latent=False)
     if arguments.reliability:
         reports["reliability"] = fit.reliability()
     if arguments.schmid_leiman:

@@ -1,6 +1,6 @@
 """The functions that the mathematics is written in: JAX's or, where nothing is compiled, NumPy's.
 
-`xp` stands for `jax.numpy` and `ops` for `jax.lax`, with `vmap` and `dct` added.
+`xp` stands for `jax.numpy` and `ops` for `jax.lax`, with `vmap` added.
 """
 
 import threading
@@ -30,13 +30,7 @@ class _Namespace(threading.local):
         return vars(self)[name]
 
 
-def _dct(values: Any, norm: str) -> Any:
-    from jax.scipy.fft import dct
-
-    return dct(values, norm=norm)
-
-
-_EXTRAS = {"vmap": jax.vmap, "dct": _dct}
+_EXTRAS = {"vmap": jax.vmap}
 if TYPE_CHECKING:
     import jax.numpy as xp
 else:

@@ -69,12 +69,6 @@ def dynamic_update_index_in_dim(array: Any, value: Any, index: Any, axis: int) -
     return array
 
 
-def dct(values: Any, norm: Any) -> Any:
-    from scipy import fft
-
-    return fft.dct(values, norm=norm)
-
-
 def _where(condition: Any, first: Any, second: Any) -> Any:
     """Scalars stay scalars, which are quicker than arrays, and a Python float widens nothing."""
     kind = type(first)

@@ -20,7 +20,7 @@ class Point(NamedTuple):
     def rearranged(self, algebra: Algebra, change: Array) -> "Point":
         """With its factors in another order and signs, given as a signed permutation."""
         product = algebra.product
-        phi = None if self.phi is None else product(change.T, product(self.phi, change))
+        phi = None if self.phi is None else product(change.conj().T, product(self.phi, change))
         return Point(product(self.rotation, change), phi)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxrot.dialect import xp
-from jaxrot.geometry.algebra import diagonal, identity_like
+from jaxrot.geometry.algebra import adjoint, diagonal, identity_like, squared
 from jaxrot.geometry.base import Geometry, Point
 
 # A factor that the others predict with R^2 above 0.9999 is no longer a factor of its own.
@@ -100,12 +100,12 @@ class Oblique(Geometry):
         return self.with_unit_variances(point.rotation + product(point.rotation, step), phi)
 
     def collapsed(self, point: Point) -> Array:
-        return xp.max(xp.sum(point.rotation**2, axis=0)) > _LARGEST_INFLATION
+        return xp.max(xp.sum(squared(point.rotation), axis=0)) > _LARGEST_INFLATION
 
     @staticmethod
     def with_unit_variances(rotation: Array, covariance: Array) -> Point:
         """Rescale the factors of a rotation R, given their covariance inv(R'R)."""
         deviations = xp.sqrt(diagonal(covariance))
         inverse = 1 / deviations
-        phi = (covariance + covariance.T) / 2 * (inverse[:, None] * inverse)
+        phi = (covariance + adjoint(covariance)) / 2 * (inverse[:, None] * inverse)
         return Point(rotation * deviations, xp.where(xp.eye(len(phi), dtype=bool), 1, phi))

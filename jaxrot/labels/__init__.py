@@ -1,6 +1,7 @@
 """Labels come off at the front door and go back on at the end. All between is plain arrays."""
 
 from jaxrot.labels.adapter import Axis, Labels
+from jaxrot.labels.foreign import is_xarray
 from jaxrot.labels.tables import (
     any_axis,
     as_frame,
@@ -16,6 +17,8 @@ from jaxrot.labels.tables import (
     named_axis,
     selected,
     unlabelled,
+    worded,
+    words_of,
 )
 
 __all__ = [
@@ -27,6 +30,7 @@ __all__ = [
     "factor_axis",
     "factor_names",
     "is_labelled",
+    "is_xarray",
     "labelled",
     "labelled_like",
     "labels_of",
@@ -35,4 +39,6 @@ __all__ = [
     "named_axis",
     "selected",
     "unlabelled",
+    "worded",
+    "words_of",
 ]

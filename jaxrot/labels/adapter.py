@@ -30,6 +30,18 @@ class Adapter(ABC):
     def wrap(self, values: np.ndarray, names: tuple[Any, ...]) -> Any:
         """A table or vector with these names along its axes."""
 
+    def words(self, table: Any) -> dict[Any, list[Any]]:
+        """The answers, in their order, of each column of ordered categories that are no numbers."""
+        return {}
+
+    def worded(self, table: Any, words: dict[Any, list[Any]]) -> Any:
+        """With these categories in those columns."""
+        return table
+
+    def like(self, table: Any) -> "Adapter":
+        """The adapter that wraps results as this table is."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Axis:

@@ -24,7 +24,7 @@ class Pandas(Adapter):
             types = _types(table)
         for name, dtype in types:
             if dtype.kind not in "biufc":
-                advice = "if it holds labels, make it the index"
+                advice = "drop it, or if it holds labels, make it the index"
                 if dtype.name == "category":
                     advice += "; if it holds answers, give its categories their order"
                 raise TypeError(f"column {name!r} of {what} is not numeric; {advice}")
@@ -34,6 +34,25 @@ class Pandas(Adapter):
         masked = not all(isinstance(each, np.dtype) for _, each in types)
         gaps = {"na_value": np.nan} if masked else {}  # which costs a copy
         return table.to_numpy(np.result_type(np.float32, *plain), **gaps)
+
+    def words(self, table: Any) -> dict[Any, list[Any]]:
+        kinds = ((name, each) for name, each in _types(table) if getattr(each, "ordered", False))
+        return {
+            name: list(x.categories) for name, x in kinds if x.categories.dtype.kind not in "biuf"
+        }
+
+    def worded(self, table: Any, words: dict[Any, list[Any]]) -> Any:
+        from pandas import CategoricalDtype
+
+        table = table.copy(deep=False)
+        for name in words.keys() & set(table.columns):
+            column = table[name].astype(object)
+            for stray in column[column.notna() & ~column.isin(words[name])][:1]:
+                raise ValueError(
+                    f"{name!r} was fitted with the answers {words[name]}, not {stray!r}"
+                )
+            table[name] = column.astype(CategoricalDtype(words[name], ordered=True))
+        return table
 
     def take(self, table: Any, places: np.ndarray, axis: int) -> Any:
         return table.take(places, axis)
@@ -53,7 +72,7 @@ def _types(table: Any) -> list[tuple[Any, Any]]:
 def _category_numbers(column: Any) -> Any:
     """Categories that are numbers count as these, and others by their order, if they have one."""
     if column.dtype.name != "category":
-        return column
+        return column.convert_dtypes() if column.dtype == object else column  # booleans with gaps
     if column.cat.categories.dtype.kind in "biuf":
         return column.astype(float)
     return column.cat.codes.where(column.notna()) if column.cat.ordered else column

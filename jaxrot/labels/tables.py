@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from jaxrot.labels.adapter import Adapter, Axis, Labels
+from jaxrot.labels.foreign import Narwhals, Xarray
 from jaxrot.labels.frames import Pandas
 
-ADAPTERS: tuple[Adapter, ...] = (Pandas(),)
+ADAPTERS: tuple[Adapter, ...] = (Pandas(), Narwhals(), Xarray())
 _MOST_LISTED = 8
 
 
 def _adapter(value: object) -> Adapter | None:
-    return next((each for each in ADAPTERS if each.holds(value)), None)
+    if isinstance(value, np.ndarray):
+        return None
+    return next((each.like(value) for each in ADAPTERS if each.holds(value)), None)
 
 
 def is_labelled(value: object) -> bool:
@@ -30,6 +33,16 @@ def labels_of(value: object) -> Labels:
 def unlabelled(value: Any, what: str) -> Any:
     adapter = _adapter(value)
     return adapter.numbers(value, what) if adapter else value
+
+
+def words_of(table: Any) -> dict[Any, list[Any]]:
+    adapter = _adapter(table)
+    return adapter.words(table) if adapter and len(table.shape) == 2 else {}
+
+
+def worded(table: Any, words: dict[Any, list[Any]] | None) -> Any:
+    adapter = _adapter(table)
+    return adapter.worded(table, words) if adapter and words else table
 
 
 def matched(
@@ -91,7 +104,7 @@ def any_axis(names: Iterable[Any]) -> Axis:
     """For names that came without a table."""
     from pandas import Index
 
-    return Axis(Index(names), ADAPTERS[0])
+    return Axis(names if isinstance(names, Index) else Index(names), ADAPTERS[0])
 
 
 def named_axis(beside: Axis | None, names: Iterable[Any]) -> Axis | None:

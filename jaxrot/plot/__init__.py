@@ -1,5 +1,6 @@
 """Plots. Each function takes matplotlib axes, or makes them, and returns them."""
 
+from jaxrot.plot.fields import maps
 from jaxrot.plot.loadings import before_and_after, curves, factor_pair, heatmap, intervals, scree
 from jaxrot.plot.paths import diagram, diagram_height
 from jaxrot.plot.solvers import convergence, criterion_by_angle, performance_profile
@@ -14,6 +15,7 @@ __all__ = [
     "factor_pair",
     "heatmap",
     "intervals",
+    "maps",
     "performance_profile",
     "scree",
 ]

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxrot.analysis.alignment.similarity import loadings_of
 from jaxrot.analysis.factors.parallel import Scree
 from jaxrot.analysis.uncertainty.intervals import Uncertainty
 from jaxrot.labels import as_frame
+from jaxrot.labels.grids import Grid
+from jaxrot.labels.view import unpacked
 from jaxrot.plot.canvas import Axes, axes, literal
 from jaxrot.rotation.table import dominant_order
 
@@ -15,9 +18,11 @@ _MOST_LABELS = 40
 
 
 def one_table(source: Any) -> Any:
-    loadings = getattr(source, "loadings", source)
+    loadings = loadings_of(unpacked(source)[0])
     if np.ndim(loadings) != 2 or np.iscomplexobj(loadings):
-        raise ValueError("a plot shows one real matrix of loadings")
+        raise ValueError(
+            "this plot shows one real matrix of loadings; maps and curves take complex ones"
+        )
     return as_frame(loadings)
 
 
@@ -44,15 +49,20 @@ def heatmap(source: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:
 
 
 def curves(source: Any, ax: Axes | None = None, *, x: Any = None) -> Axes:
-    """Each column of loadings as a curve over the variables, or over `x`."""
-    table, ax = one_table(source), axes(ax)
+    """Each column of loadings as a curve over the variables, or over `x`; if complex, its size."""
+    (flat, layout), ax, name = unpacked(source), axes(ax), "variable"
+    loadings = loadings_of(flat)
+    table = one_table(abs(loadings) if np.iscomplexobj(loadings) else loadings)
+    values = layout.widened(table.to_numpy(), 0) if layout else table.to_numpy()
+    if x is None and isinstance(layout, Grid) and layout.cells.ndim == 1:
+        x = layout.cells[name := str(layout.cells.dims[0])]
+    else:
+        name = name if x is None else ""
     ax.axhline(0, color="0.8", linewidth=0.8)
     ax.plot(
-        np.arange(len(table)) if x is None else x,
-        table.to_numpy(),
-        label=list(map(literal, table.columns)),
+        np.arange(len(values)) if x is None else x, values, label=list(map(literal, table.columns))
     )
-    ax.set(xlabel="variable" if x is None else None, ylabel="loading")
+    ax.set(xlabel=literal(name), ylabel="amplitude" if np.iscomplexobj(loadings) else "loading")
     if table.shape[1] <= 10:
         ax.legend(fontsize="small")
     return ax
@@ -113,6 +123,7 @@ def scree(analysis: Scree, ax: Axes | None = None) -> Axes:
 
 def intervals(uncertainty: Uncertainty, ax: Axes | None = None) -> Axes:
     """Each loading with its interval."""
+    uncertainty = unpacked(uncertainty)[0]
     table, ax = one_table(uncertainty.estimate), axes(ax)
     lower, upper = (np.asarray(each.loadings) for each in (uncertainty.lower, uncertainty.upper))
     for column, name in enumerate(table.columns):

@@ -15,7 +15,6 @@ from jaxrot.labels import Axis
 from jaxrot.names import look_up
 from jaxrot.rotation.arrays import cast, numeric, require_finite
 from jaxrot.rotation.options import RotateOptions
-from jaxrot.runtime import memory
 from jaxrot.search.starts import keyed_starts, random_starts
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.trees import is_key, is_traced
@@ -80,6 +79,8 @@ def weighting(
     if isinstance(normalize, str):
         return look_up("weighting", normalize, {name: name for name in WEIGHTINGS}), None
     weights = numeric(normalize, "the row weights", variables)
+    if weights.shape[-1:] == (1,) and not is_traced(weights):
+        weights = np.broadcast_to(weights, (*weights.shape[:-1], rows))
     if weights.shape[-1:] != (rows,) or weights.dtype.kind == "c":
         raise ValueError(
             f"normalize must be 'kaiser', 'cureton-mulaik' or {rows} real row weights, "
@@ -114,30 +115,6 @@ def initial(init: Any, columns: int, factors: Axis | None, dtype: np.dtype) -> A
         if np.linalg.matrix_rank(np.asarray(start, dtype)) < columns:
             raise ValueError("init is singular, so no rotation is nearest to it")
     return cast(start, dtype)
-
-
-def basis(given: Any, rows: int, variables: Axis | None, dtype: np.dtype) -> tuple[bool, Any]:
-    """Whether the basis is the cosine one, or else the matrix that gives the coefficients."""
-    if given is None:
-        return False, None
-    if isinstance(given, str):
-        return look_up("basis", given, {"cosine": True}), None
-    matrix = numeric(given, "the basis", variables)
-    if matrix.ndim != 2 or matrix.shape[0] != rows or matrix.shape[1] == 0:
-        raise ValueError(
-            f"the basis must have a row for each of the {rows} variables and a column for each "
-            f"basis vector, not shape {matrix.shape}"
-        )
-    if matrix.dtype.kind == "c" and dtype.kind != "c":
-        raise ValueError("a complex basis needs complex loadings")
-    if is_traced(matrix):
-        return False, jnp.linalg.pinv(matrix.astype(dtype))
-    memory.require(5 * matrix.size * (16 if matrix.dtype.kind == "c" else 8))  # for its inverse
-    matrix = np.asarray(matrix, np.result_type(matrix.dtype, np.float64))
-    require_finite(matrix, "the basis")
-    if np.linalg.matrix_rank(matrix) < matrix.shape[1]:
-        raise ValueError("the columns of the basis are dependent, so coefficients are not unique")
-    return False, np.linalg.pinv(matrix).astype(dtype)
 
 
 def for_each_matrix(array: Any, name: str, batch: tuple[int, ...], own_axes: int) -> Any:

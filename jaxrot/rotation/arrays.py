@@ -1,5 +1,7 @@
 """Accept the arrays that users bring, or say what is wrong with them."""
 
+import math
+import sys
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -8,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxrot.labels import Axis, Labels, is_labelled, labels_of, matched, unlabelled
+from jaxrot.runtime import memory
 from jaxrot.search.plan import Outcome
 
 
@@ -19,6 +22,11 @@ def numeric(value: Any, what: str, rows: Axis | None = None, optional: bool = Fa
         value = unlabelled(matched(value, what, rows, optional), what)
     elif isinstance(value, np.ma.MaskedArray):
         value = np.where(value.mask, np.nan, value.data)
+    elif is_sparse(value):
+        memory.require(8 * math.prod(value.shape))
+        value = value.toarray()
+    elif type(value).__module__.partition(".")[0] == "torch":
+        value = _from_torch(value, what)
     elif isinstance(value, list | tuple) and _holds_tracer(value):
         return jax.numpy.asarray(value)
     try:
@@ -31,6 +39,18 @@ def numeric(value: Any, what: str, rows: Axis | None = None, optional: bool = Fa
         found = "text" if array.dtype.kind in "US" else type(value).__name__
         raise TypeError(f"{what} must hold numbers, not {found}")
     return array
+
+
+def is_sparse(value: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # whoever has such a matrix has imported it
+    return sparse is not None and sparse.issparse(value)
+
+
+def _from_torch(tensor: Any, what: str) -> np.ndarray:
+    if tensor.requires_grad:
+        raise TypeError(f"PyTorch's gradients cannot pass through {what}; give tensor.detach()")
+    narrow = tensor.is_floating_point() and tensor.element_size() <= 2
+    return (tensor.float() if narrow else tensor).to_dense().numpy(force=True)
 
 
 def matched_options(options: dict[str, Any], rows: Axis | None) -> dict[str, Any]:
@@ -62,10 +82,13 @@ def with_mask_matched(criterion: Any, options: Mapping[str, Any]) -> dict[str, A
     return {**options}
 
 
+def target_of(criterion: Any, options: Mapping[str, Any]) -> Any:
+    return {**getattr(criterion, "keywords", {}), **(options.get("parameters") or {})}.get("target")
+
+
 def target_columns(criterion: Any, options: Mapping[str, Any]) -> Axis | None:
     """The names that a target gives the factors: its columns', if they are different words."""
-    parameters = {**getattr(criterion, "keywords", {}), **(options.get("parameters") or {})}
-    columns = labels_of(parameters.get("target")).columns
+    columns = labels_of(target_of(criterion, options)).columns
     worded = columns and columns.names.is_unique and columns.names.inferred_type == "string"
     return columns if worded else None
 

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxrot.annotations import TableLike
 from jaxrot.labels import labels_of
 from jaxrot.rotation import arrays
-from jaxrot.rotation.criterion import choose_criterion
+from jaxrot.rotation.bases import choose_basis
+from jaxrot.rotation.criterion import Choice, choose_criterion
 from jaxrot.rotation.evaluate import evaluator
 
 _CONSEQUENCES = {
@@ -79,16 +81,36 @@ def check_criterion(
 
 def ignores_order(criterion: Any, stack: np.ndarray, options: Mapping[str, Any]) -> bool:
     """Whether columns rotated with these options of `rotate` may be put in any order."""
-    parameters, own = options.get("parameters") or {}, options.get("per_matrix") or {}
-    choice = choose_criterion(criterion, parameters, own, None)
+    choice = _choice(criterion, options)
     if choice.traits.ordered is not None:
         return not choice.traits.ordered
-    if own or choice.takes_phi:
+    if options.get("per_matrix") or choice.takes_phi:
         return False
-    basis: Any = options.get("basis")
-    rows = np.shape(basis)[1] if np.ndim(basis) == 2 else stack.shape[-2]
-    probe = np.random.default_rng(0).uniform(-0.6, 0.6, (rows, stack.shape[-1])).astype(stack.dtype)
-    return check_criterion(criterion, probe, parameters=parameters).order_invariant
+    return _at_random(criterion, stack, options).order_invariant
+
+
+def depends_on_scale(criterion: Any, stack: np.ndarray, options: Mapping[str, Any]) -> bool:
+    """Whether its optimum moves with the size of the loadings. A target is in their units."""
+    choice = _choice(criterion, options)
+    if choice.built_in or choice.traits.scale_free:
+        return not (choice.traits.scale_free or choice.traits.anchor)
+    own, batch = options.get("per_matrix") or {}, (0,) * (stack.ndim - 2)
+    first = jax.tree.map(lambda leaf: np.asarray(leaf)[batch], dict(own))
+    parameters = {**(options.get("parameters") or {}), **first}
+    return not _at_random(criterion, stack, {**options, "parameters": parameters}).scale_free
+
+
+def _choice(criterion: Any, options: Mapping[str, Any]) -> Choice:
+    parameters, own = options.get("parameters") or {}, options.get("per_matrix") or {}
+    return choose_criterion(criterion, parameters, own, None)
+
+
+def _at_random(criterion: Any, stack: np.ndarray, options: Mapping[str, Any]) -> CriterionReport:
+    rows, columns = stack.shape[-2:]
+    with jax.enable_x64(True):
+        rows = choose_basis(options.get("basis"), (rows, columns), None, stack.dtype).rows
+    probe = np.random.default_rng(0).uniform(-0.6, 0.6, (rows, columns)).astype(stack.dtype)
+    return check_criterion(criterion, probe, parameters=options.get("parameters"))
 
 
 def _probe(evaluate: Callable[..., Any], turned: np.ndarray, noise: np.ndarray) -> CriterionReport:

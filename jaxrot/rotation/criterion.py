@@ -216,6 +216,24 @@ def _stage(choice: Choice, shape: tuple[int, ...], dtype: np.dtype, per_matrix: 
     return Parts(*programs), Parts(*constants)
 
 
+def stage_transform(
+    transform: Callable[[Any], Any], shape: tuple[int, int], dtype: np.dtype
+) -> tuple[int, Program, Constants]:
+    """With the number of rows that it gives."""
+    rows = []
+
+    def fresh(loadings: jax.Array, _: jax.Array) -> jax.Array:
+        rows.append(len(coefficients := jnp.asarray(transform(loadings))))
+        if jnp.iscomplexobj(coefficients) and dtype.kind != "c":
+            raise ValueError("a complex transform needs complex loadings")
+        return coefficients.astype(dtype)
+
+    arguments = [jax.ShapeDtypeStruct(each, dtype) for each in (shape, shape[1:] * 2)]
+    with jax.sharding.use_abstract_mesh(_NO_MESH):
+        program, constants = trace(fresh, arguments)
+    return rows[0], with_derivative_rules(program, constants), constants
+
+
 def _trace_or_explain(function: Criterion, arguments: Any, name: str) -> tuple[Program, Constants]:
     try:
         return trace(function, arguments)

@@ -7,8 +7,9 @@ import numpy as np
 
 from jaxrot.annotations import Table
 from jaxrot.labels import labelled, labelled_like, labels_of, unlabelled
+from jaxrot.labels.view import unpacked
 from jaxrot.rotation import report
-from jaxrot.rotation.table import paper_table
+from jaxrot.rotation.table import long_frame, paper_table
 
 
 class Factors(report.Printed):
@@ -55,6 +56,10 @@ class Factors(report.Printed):
         sums = terms.sum(axis, np.float64).astype(terms.dtype) if wide else terms.sum(axis)
         return labelled(sums, labels_of(self.loadings)[-1 - axis])
 
+    def to_frame(self) -> Any:
+        """A long DataFrame, with a row for each loading of each matrix."""
+        return long_frame(self)
+
     def table(
         self, *, hide: float = 0.3, sort: bool = True, digits: int = 2, uncertainty: Any = None
     ) -> Any:
@@ -66,4 +71,4 @@ class Factors(report.Printed):
             digits: Decimal places.
             uncertainty: Standard errors or a bootstrap, whose intervals to add.
         """
-        return paper_table(self, hide, sort, digits, uncertainty)
+        return paper_table(self, hide, sort, digits, uncertainty and unpacked(uncertainty)[0])

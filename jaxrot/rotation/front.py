@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from jaxrot.annotations import TableLike
 from jaxrot.criteria.catalogue import Criterion
 from jaxrot.labels import labels_of
+from jaxrot.labels.view import View, unpacked
 from jaxrot.rotation import arrays
 from jaxrot.rotation.job import Request
 from jaxrot.rotation.options import RotateOptions, completed, require_known, spelled_out
@@ -28,7 +29,7 @@ def rotate(
 
     Args:
         loadings: Variables by factors, or a stack of shape (..., p, m). NumPy arrays and lists
-            give NumPy results, JAX arrays give JAX results, a DataFrame gives DataFrames.
+            give NumPy results, JAX arrays give JAX results, and labelled ones keep their labels.
         criterion: The name of a built-in, or a JAX function from one matrix to a scalar. If it
             has a parameter called `phi`, it receives the factor correlations.
         **options
@@ -45,6 +46,12 @@ def rotate(
     [[0.7778, 0.0707], [0.0707, 0.7778]]
     """
     require_known(rotate, options, RotateOptions)
+    loadings, grid = unpacked(loadings, options.pop("dim", None), options.pop("batch", None))
+    if grid is not None:
+        with quietly():
+            flat = rotate(loadings, grid.plain(criterion), **grid.plain(options))
+        report_failures(flat)
+        return cast(Rotation, View(flat, grid))
     matrix, labels = arrays.loadings_array(loadings), labels_of(loadings)
     if matrix.ndim == 2 and not is_traced(matrix):
         arrays.require_finite(on_host(matrix), "the loadings", labels)

@@ -17,8 +17,8 @@ def choose_geometry(oblique: Any, choice: Choice, columns: int, dtype: np.dtype)
     if geometry.correlated != traits.oblique and traits.instead:
         kind = "oblique" if geometry.correlated else "orthogonal"
         raise ValueError(f"{choice.name} has no {kind} optimum; use {traits.instead}")
-    if geometry.correlated and dtype.kind == "c":
-        raise ValueError("complex loadings can only be rotated unitarily, not obliquely")
+    if geometry.correlated and dtype.kind == "c" and not traits.second_target:
+        raise ValueError("complex loadings can only be rotated unitarily, or by promax")
     return geometry
 
 

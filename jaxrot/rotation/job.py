@@ -14,6 +14,7 @@ from jaxrot.backends.remedies import Leeway
 from jaxrot.labels import Labels
 from jaxrot.precision import precision
 from jaxrot.rotation import arguments, per_matrix, promax
+from jaxrot.rotation.bases import choose_basis
 from jaxrot.rotation.criterion import Choice, choose_criterion, stage
 from jaxrot.rotation.geometries import choose_geometry
 from jaxrot.rotation.options import RotateOptions
@@ -76,9 +77,8 @@ def _built(request: Request, dtype: np.dtype, care: Care) -> tuple[Job, Method]:
     varying = options["per_matrix"] or {}
     choice = choose_criterion(request.criterion, options["parameters"] or {}, varying, variables)
     reported = choose_geometry(options["oblique"], choice, columns, dtype)
-    cosine, to_basis = arguments.basis(options["basis"], rows, variables, dtype)
-    rows = rows if to_basis is None else len(to_basis)
-    arguments.require_tall(rows, columns // reported.groups, to_basis is not None)
+    basis = choose_basis(options["basis"], (rows, columns), variables, dtype)
+    arguments.require_tall(rows := basis.rows, columns // reported.groups, basis.name is not None)
     judged_rows = variables if options["basis"] is None else None
     weighting, weights = arguments.weighting(options["normalize"], rows, judged_rows, dtype)
     geometry = reported
@@ -113,7 +113,7 @@ def _built(request: Request, dtype: np.dtype, care: Care) -> tuple[Job, Method]:
         **policy._asdict(),
         sort=arguments.flag(options["sort"], "sort"),
         weighting=weighting,
-        cosine=cosine,
+        transform=basis.program,
         rescale=choice.traits.scale_free and not options["history"],
         history_length=limits.steps + 1 if options["history"] else 0,
         optima=optima,
@@ -133,7 +133,7 @@ def _built(request: Request, dtype: np.dtype, care: Care) -> tuple[Job, Method]:
         criterion=choice.describe(own),
         geometry=reported.describe(dtype),
         weighting=arguments.describe_weighting(weighting, weights),
-        basis="cosine" if cosine else None if to_basis is None else "given",
+        basis=basis.name,
         named_solver=options["solver"] is not None,
         correlated=reported.correlated,
         masked=reported.relaxed is not None,
@@ -143,7 +143,7 @@ def _built(request: Request, dtype: np.dtype, care: Care) -> tuple[Job, Method]:
         constants.anchor,
         constants.second_target,
         starts,
-        to_basis,
+        basis.constants,
         limits.packed(),
     )
     return Job(plan, shared, request.piloted(Batch(items, shape, dtype))), method

@@ -69,11 +69,13 @@ class Options(TypedDict, total=False):
             "WEIGHTS", alone="kaiser",
         ),
     )]
-    basis: Annotated["str | TableLike | None", Option(
+    basis: Annotated["str | TableLike | Callable[[Any], Any] | None", Option(
         None, Role.PROBLEM,
-        '`"cosine"`, or a matrix with a basis vector in each column. The criterion judges the '
-        "coefficients in that basis; the loadings come back in the original coordinates.",
-        Flag("--basis", "word or file", "cosine, or a file with a basis vector in each column"),
+        '`"cosine"`, `"fourier"` or `"b-spline"`, with any number of functions as in '
+        '`"b-spline:20"`; a matrix, dense or sparse, with a basis vector in each column; or a '
+        "linear function from loadings to coefficients. The criterion judges the coefficients; the "
+        "loadings come back in the original coordinates.",
+        Flag("--basis", "word or file", "cosine, fourier, b-spline[:N], or a file of columns"),
     )]
     parameters: Annotated[Mapping[str, Any] | None, Option(
         None, Role.PROBLEM,
@@ -166,6 +168,16 @@ class Options(TypedDict, total=False):
 class RotateOptions(Options, total=False):
     """With what only `rotate` itself takes."""
 
+    dim: Annotated[str | None, Option(
+        None, Role.REPORT,
+        "For a DataArray, the dimension of the factors. Default: one called mode, factor or "
+        "component, or else the second of two.",
+    )]
+    batch: Annotated[str | Sequence[str] | None, Option(
+        None, Role.REPORT,
+        "For a DataArray, the dimensions that count matrices; the rest are the variables. Default: "
+        "chain and draw.",
+    )]
     out: Annotated[str | PathLike[str] | None, Option(
         None, Role.EXECUTION,
         "A new or empty folder for the results, as memory-mapped .npy files.",

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Geometry, Oblique, Orthogonal, Point
-from jaxrot.geometry.algebra import diagonal
+from jaxrot.geometry.algebra import adjoint, diagonal
 from jaxrot.rotation.criterion import Choice
 from jaxrot.search.arrange import sorted_freely
 from jaxrot.search.criteria import bound
@@ -64,9 +64,11 @@ class Promax:
         product, invert = plan.algebra.product, plan.algebra.invert
         loadings = product(orthogonal.T, problem.judged)
         target = bound(self.target, shared.second_stage, problem.parameters)(loadings, None)
-        fit = product(invert(product(loadings, loadings.T)), product(loadings, target.T))
-        fit = fit / xp.sqrt(diagonal(product(fit.T, fit)))
-        point = Oblique.with_unit_variances(product(orthogonal, fit), invert(product(fit.T, fit)))
+        left = loadings.conj()
+        fit = product(invert(product(left, loadings.T)), product(left, target.T))
+        fit = fit / xp.sqrt(diagonal(product(adjoint(fit), fit)))
+        covariance = invert(product(adjoint(fit), fit))
+        point = Oblique.with_unit_variances(product(orthogonal, fit), covariance)
         return sorted_freely(Oblique(plan.algebra), problem.matrix, point) if plan.sort else point
 
     def _with_optima(

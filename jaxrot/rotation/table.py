@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrot.labels import as_frame
+from jaxrot.labels import as_frame, factor_names
 from jaxrot.rotation.arrays import widened
 
 
@@ -48,3 +48,21 @@ def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: 
             pd.DataFrame(cells, "Correlation with " + factors.astype(str), factors).iloc[1:]
         )
     return pd.concat(parts).fillna("")
+
+
+def long_frame(result: Any) -> Any:
+    import pandas as pd
+
+    *batch, rows, columns = result.loadings.shape
+    variables, factors = (
+        (range(rows), factor_names(columns)) if batch else as_frame(result.loadings).axes
+    )
+    names = ["matrix"] if len(batch) == 1 else [f"axis {number}" for number in range(len(batch))]
+    index = pd.MultiIndex.from_product(
+        [*map(range, batch), pd.Index(variables).to_flat_index(), factors],
+        names=[*names, "variable", "factor"],
+    )
+    frame = pd.DataFrame({"loading": widened(result.loadings).ravel()}, index)
+    if hasattr(result, "converged"):
+        frame["converged"] = np.repeat(np.ravel(result.converged), rows * columns)
+    return frame

@@ -117,7 +117,9 @@ def _change(geometry: Geometry, sources: Array, turns: Array) -> Array:
 
 def column_sizes(geometry: Geometry, matrix: Array, point: Point) -> Sizes:
     loadings = geometry.algebra.product(point.rotation.T, matrix)
-    structure = loadings if point.phi is None else geometry.algebra.product(point.phi, loadings)
+    structure = (
+        loadings if point.phi is None else geometry.algebra.product(point.phi.conj(), loadings)
+    )
     loadings, structure = (xp.hstack(xp.split(x, geometry.groups)) for x in (loadings, structure))
     rows = loadings.shape[1]
     return Sizes.of(loadings, structure, xp.arange(rows, dtype=loadings.real.dtype), rows)

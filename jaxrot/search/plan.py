@@ -39,7 +39,7 @@ class Plan:
     fallback: Solver | None  # takes over the whole search as soon as one start stalls
     sort: bool
     weighting: str | None
-    cosine: bool
+    transform: Program | None  # from loadings to their coefficients in a basis
     rescale: bool  # the optimum does not depend on the scale of the matrix
     history_length: int
     optima: int  # how many to report
@@ -91,7 +91,7 @@ class Shared(NamedTuple):
     anchor: Constants | None
     second_stage: Constants | None
     starts: Any  # the first is a placeholder for each matrix's own
-    to_basis: Any  # maps loadings to their coefficients
+    transform: Constants | None
     packed_limits: Any
 
     @property

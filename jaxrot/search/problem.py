@@ -74,8 +74,8 @@ def prepare(plan: Plan, shared: Shared, item: Item) -> Problem:
 
 def calls_libraries(plan: Plan, shared: Shared, item: Item) -> bool:
     """Whether `prepare` needs LAPACK, an FFT or a large product, which no fused kernel can hold."""
-    optional = (item.init, item.pilot, plan.anchor, shared.to_basis)
-    return plan.cosine or plan.weighting == "cureton-mulaik" or any(x is not None for x in optional)
+    optional = (item.init, item.pilot, plan.anchor, plan.transform)
+    return plan.weighting == "cureton-mulaik" or any(x is not None for x in optional)
 
 
 def prepare_all(plan: Plan, shared: Shared, items: Item) -> Problem:
@@ -117,10 +117,4 @@ def _moderate(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 def _coefficients(plan: Plan, shared: Shared, matrix: Array) -> Array:
-    if shared.to_basis is not None:
-        return xp.matmul(matrix, shared.to_basis.T, precision="highest")
-    if not plan.cosine:
-        return matrix
-    if xp.iscomplexobj(matrix):
-        return ops.dct(matrix.real, norm="ortho") + 1j * ops.dct(matrix.imag, norm="ortho")
-    return ops.dct(matrix, norm="ortho")
+    return bound(plan.transform, shared.transform, ())(matrix, None) if plan.transform else matrix

@@ -1,11 +1,17 @@
 """Principal components against the singular value decomposition, and Park's examples."""
 
+import pickle
+from functools import partial
+
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.designs import Design
 from examples import parabolas, three_bumps
-from jaxrot import RotationWarning, pca
+from jaxrot import RotationWarning, factor_analysis, pca, rotate
+from tests.analysis.questionnaires import GAPPED
 from tests.support import SCORES9, assert_close, distance
 
 DATA = SCORES9.to_numpy()
@@ -127,3 +133,76 @@ def test_parabolas_with_two_outliers():
     assert (mixed[:, :2] <= [0.6, 0.62]).all()
     assert separated[:, :2].min() >= 0.99
     assert separated[:, 2:].max() <= 0.92
+
+
+def own_geomin(loadings):
+    return -jnp.sum(jnp.prod(loadings**2 + 0.01, axis=1) ** (1 / 3))
+
+
+@pytest.mark.parametrize(
+    ("rotation", "options"),
+    [
+        ("geomin", {}),
+        (own_geomin, {}),
+        ("geomin", {"basis": "cosine"}),
+        ("tandem2", {"oblique": False}),
+    ],
+)
+@pytest.mark.parametrize("analysis", [pca, partial(factor_analysis, standardize=False)])
+def test_units_do_not_matter(analysis, rotation, options):
+    options = {"rotation": rotation, "oblique": True, "n_starts": 4} | options
+    fit, volts = analysis(SCORES9, 3, **options), analysis(1e-6 * SCORES9, 3, **options)
+    assert_close(1e6 * volts.loadings, fit.loadings)
+    if "basis" not in options:
+        assert_close(
+            analysis(SCORES9, 3, normalize=1 / SCORES9.std(), **options).loadings, fit.loadings
+        )
+
+
+def test_a_criterion_without_a_scale_judges_the_loadings_as_they_are():
+    fit = pca(SCORES9, 3, rotation=lambda loadings: jnp.var(loadings**2, axis=0).sum())
+    assert_close(fit.loadings, rotate(fit.unrotated).loadings)
+
+
+def test_errors_of_covariances_follow_the_weights():
+    generator = np.random.default_rng(0)
+    data = Design(2, rows=5000).sample(generator) * np.geomspace(1e-3, 1e-2, 8)
+    fit = factor_analysis(data, 2, standardize=False, rotation="geomin", oblique=True)
+    np.testing.assert_allclose(
+        fit.standard_errors().loadings, fit.bootstrap(data, 500).loadings, rtol=0.12
+    )
+
+
+@pytest.mark.parametrize("rows", [50, 200_000])
+def test_a_large_mean_is_no_constant(rows):
+    data = np.random.default_rng(0).normal(size=(rows, 3)) * [3, 1, 0] + [1e14, 0, 0.1]
+    exact = np.linalg.eigvalsh(np.cov((data - data[0]).T))
+    assert_close(pca(data, 2).eigenvalues, exact[:0:-1], 1e-9)
+    with pytest.raises(ValueError, match="drop column 2"):
+        pca(data, 2, standardize=True)
+
+
+def test_the_summary_says_what_the_ties_chose():
+    def summary(count, *variances):
+        options = {"n_obs": 500, "rotation": "varimax", "subset": "auto"}
+        return str(pca(corr=np.diag(variances), n_components=count, **options))
+
+    assert "nothing was rotated" in summary(2, 9, 5, 1)
+    assert "Rotated together: F2, F3" in summary(3, 9, 5, 4.9, 1)
+    assert "cut is unstable" in summary(2, 9, 5, 4.9, 1)
+    assert "unstable" not in summary(3, 9, 5, 4.9, 1)
+
+
+@pytest.mark.filterwarnings("ignore::jaxrot.FitWarning")
+@pytest.mark.parametrize(
+    "analysis", [pca, partial(factor_analysis, missing="fiml"), factor_analysis]
+)
+def test_a_batch_can_be_indexed(analysis):
+    stack = np.stack([GAPPED[:150], GAPPED[150:300], GAPPED[50:200]])
+    batch, alone = analysis(stack, 2, rotation="oblimin"), analysis(stack[1], 2, rotation="oblimin")
+    for member in (batch[1], batch[1:][0], pickle.loads(pickle.dumps(batch))[[2, 1]][-1]):
+        assert str(member) == str(alone)
+        assert_close(member.scores(stack[1]), alone.scores(stack[1]))
+        if analysis is factor_analysis:
+            assert_close(*(x.standard_errors(method="delta").loadings for x in (member, alone)))
+    assert_close(batch[1].bootstrap(stack[1], 3).loadings, alone.bootstrap(stack[1], 3).loadings)

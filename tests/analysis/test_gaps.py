@@ -90,7 +90,7 @@ def test_indefinite_correlations_give_tame_scores():
     assert np.nanstd(fit.scores(data), axis=0).max() < 1.1
 
 
-@pytest.mark.parametrize("code", [-99, 99, -999, 9999, 98, -9, 999.9])
+@pytest.mark.parametrize("code", [-99, 9999, 98, -9, 999.9, -1, 8])
 @pytest.mark.parametrize("analysis", [factor_analysis, pca])
 def test_codes_are_declared_or_refused(analysis, code):
     coded, clean = ITEMS.fillna(code), analysis(ITEMS, 3)
@@ -137,3 +137,56 @@ def test_a_pickle_holds_the_errors_but_not_the_rows(options):
     assert str(again) == str(fit)
     assert_close(again.standard_errors().loadings, fit.standard_errors().loadings, 1e-12)
     assert_close(again.scores(data[:50]), fit.scores(data[:50]), 1e-12)
+
+
+def forms(rows, first, second):
+    data = Design(2, 5, (0.8, 0.8), rows=rows).sample(np.random.default_rng(0))
+    data[: rows // 2, first] = data[rows // 2 :, second] = np.nan
+    return data
+
+
+def test_pairs_that_share_no_rows_get_the_models_correlations():
+    data = forms(10_000, [0, 5], [1, 6])
+    fit = factor_analysis(data, 2, missing="fiml", rotation="oblimin")
+    assert_close(fit.correlations, Design(2, 5, (0.8, 0.8)).population, 0.04)
+    assert (fit.fit.degrees_of_freedom, fit.fit.srmr < 0.01) == (26 - 4, True)
+    assert_close(fit.reliability().scales.alpha[:2], 5 * 0.64 / (1 + 4 * 0.64), 0.01)
+    with pytest.raises(ValueError, match="missing='fiml'"):
+        factor_analysis(data, 2)
+    with pytest.raises(ValueError, match="no row links"):
+        factor_analysis(forms(600, slice(4), slice(4, None)), 2, missing="fiml")
+
+
+def test_a_model_is_fitted_where_only_the_saturated_one_has_no_maximum():
+    data = np.vstack([forms(600, [0, 5], [1, 6]), forms(600, [], [])[:2] * [[1], [-1]]])
+    fit = factor_analysis(data, 2, missing="fiml", rotation="oblimin")
+    assert_close(fit.loadings.max(axis=1), 0.8, 0.08)
+    assert np.isnan(fit.fit.chi_square)
+
+
+def test_empty_rows_change_nothing():
+    padded = SCORES9.reindex(range(305))
+    assert_close(factor_analysis(padded, 3).fit[:-1], factor_analysis(SCORES9, 3).fit[:-1])
+
+
+def test_new_answers_are_read_as_the_fitted_ones_were():
+    worded = ITEMS.fillna(3).apply(
+        lambda x: pd.Categorical.from_codes(x.astype(int) - 1, list("uvwxyz"), True)
+    )
+    fit, few = factor_analysis(worded, 3), worded[:4]
+    for again in (few.apply(lambda x: x.cat.remove_unused_categories()), few.astype(str)):
+        assert_close(fit.scores(again), fit.scores(worded)[:4], 1e-12)
+    with pytest.raises(ValueError, match="not 'U'"):
+        fit.scores(few.assign(A1="U"))
+    with pytest.raises(ValueError, match="-99 in 'A2' looks like a code"):
+        factor_analysis(ITEMS, 3).scores(ITEMS[:1].assign(A2=-99))
+    with pytest.raises(ValueError, match=r"from 0 to 1, but .* has 2"):
+        factor_analysis(ITEMS > 3, 3).scores(1 + (ITEMS > 3))
+
+
+def test_bartlett_gives_no_score_for_a_factor_that_a_row_does_not_measure():
+    fit, dropouts = factor_analysis(ITEMS, 3, rotation="oblimin"), ITEMS.dropna().copy()
+    dropouts.iloc[:, 10:] = np.nan
+    scores = fit.scores(dropouts, "bartlett")
+    assert list(scores.columns[scores.isna().all()]) == [fit.loadings.loc["E2"].abs().idxmax()]
+    assert scores.std().max() < 2

@@ -138,3 +138,10 @@ def test_factors_take_the_names_of_a_target(fit):
 def test_the_two_shares_have_two_names(fit):
     assert "share of total" in str(fit)
     assert "share of explained" in str(rotate(fit.unrotated))
+
+
+def test_noise_is_not_suitable():
+    noise = np.random.default_rng(0).random((100, 60)) < 0.3
+    assert suitability(noise).kmo < 0.5
+    with pytest.raises(ValueError, match="not positive definite"):
+        suitability(noise, correlation="polychoric")

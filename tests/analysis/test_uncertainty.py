@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import wishart
 
@@ -131,3 +132,28 @@ def test_replicates_are_fits_to_the_resampled_rows(shape, missing):
     replicate = pca(data, 2, **options).bootstrap(data, 4, seed=7).replicates.loadings[3]
     rows = np.random.default_rng([7, 3]).integers(len(data), size=len(data))
     assert distance(replicate, pca(data[rows], 2, **options).loadings) < 1e-10
+
+
+def test_rows_that_repeat_each_other_are_resampled_together():
+    once = SCORES9[:60]
+    thrice = pd.concat([once] * 3).rename_axis("pupil").sort_index()
+    fit, plain = pca(thrice, 2, standardize=True), pca(once, 2, standardize=True)
+    for groups in ("pupil", thrice.index.astype(str), 3):
+        assert_close(fit.jackknife(thrice, groups=groups).loadings, plain.jackknife(once).loadings)
+        assert_close(
+            fit.bootstrap(thrice, 20, groups=groups).loadings, plain.bootstrap(once, 20).loadings
+        )
+    with pytest.raises(ValueError, match="each of the 180 rows"):
+        fit.jackknife(thrice, groups=once.index)
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_a_statistic_of_the_solution(center):
+    column = SCORES9[["x1"]]
+    found = pca(column, 1, center=center).jackknife(column, groups=43).statistic(lambda L: L.F1**2)
+    parts = (column.drop(range(start, start + 43)) for start in range(0, 301, 43))
+    squares = [np.sum((x - center * x.mean()).to_numpy() ** 2) / 257 for x in parts]
+    assert_close(found.standard_error.x1, np.std(squares) * 6**0.5)
+    assert_close(found.upper - found.estimate, 2.446912 * found.standard_error)  # Student's t
+    resampled = factor_analysis(SCORES9, 2, rotation="oblimin").bootstrap(SCORES9, 20)
+    assert_close(resampled.statistic(lambda _, phi: phi).lower, resampled.lower.phi)

@@ -3,8 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -13,7 +13,9 @@ from jaxrot.analysis.alignment.matching import procrustes, signed_permutations
 from jaxrot.analysis.alignment.namespace import array_module
 from jaxrot.analysis.alignment.similarity import column_lengths, cosines, floating, loadings_of
 from jaxrot.annotations import Plain, TableLike
-from jaxrot.labels import Axis, labels_of, matched
+from jaxrot.labels import Axis, is_xarray, labels_of, matched
+from jaxrot.labels.grids import Dimensions, Grid
+from jaxrot.labels.view import View, unpacked
 from jaxrot.names import look_up, suggests_options
 from jaxrot.rotation import arrays
 from jaxrot.rotation.factors import Factors
@@ -22,6 +24,9 @@ from jaxrot.runtime import memory
 from jaxrot.search.signs import turns
 from jaxrot.status import RotationWarning
 from jaxrot.trees import is_traced
+
+if TYPE_CHECKING:
+    from jaxrot.analysis.uncertainty import Uncertainty
 
 Match = Callable[[Any], Any]
 _METHODS: dict[str, Match] = {"permutation": signed_permutations, "procrustes": procrustes}
@@ -43,6 +48,7 @@ class Alignment:
         rotation: Likewise.
         scores: Likewise; they belong to the aligned loadings.
         against: What the reference is, in words.
+        variables: The names of the rows, if they had any.
     """
 
     loadings: Plain
@@ -53,6 +59,19 @@ class Alignment:
     rotation: Plain | None
     scores: Plain | None
     against: str = field(default="the reference", metadata={"static": True})
+    variables: tuple[Any, ...] | None = field(default=None, metadata={"static": True})
+
+    def intervals(self, level: float = 0.95) -> "Uncertainty":
+        """The draws' means, deviations and percentiles, in the form of a bootstrap's."""
+        from jaxrot.analysis.uncertainty import posterior  # which needs this module
+
+        return posterior.intervals(self, level)
+
+    def summary(self, level: float = 0.95) -> Any:
+        """The same as a DataFrame; with two leading axes, chains and draws, also the split R-hat."""
+        from jaxrot.analysis.uncertainty import posterior  # which needs this module
+
+        return posterior.summary(self, level)
 
     def __repr__(self) -> str:
         # JAX also fills pytrees with tracers, shapes and other placeholders.
@@ -91,6 +110,8 @@ def align(
     rotation: TableLike | None = None,
     scores: TableLike | None = None,
     unrotated_scores: TableLike | None = None,
+    dim: str | None = None,
+    batch: Dimensions | None = None,
 ) -> Alignment:
     """Bring each draw as close as possible, by least squares, to a reference or to their mean.
 
@@ -107,13 +128,40 @@ def align(
             do. A result of `rotate` has no scores of its own, and is refused with them.
         unrotated_scores: Scores that belong to the loadings before their rotation, such as a
             sampler's. They are rotated too, so that loadings times scores stays the same.
+        dim: For a DataArray, as for `rotate`.
+        batch: Likewise.
 
     >>> align([[[1, 0], [0, 2]], [[0, -1], [2, 0]]], [[1, 0], [0, 2]]).loadings[1].tolist()
     [[1.0, 0.0], [0.0, 2.0]]
     """
-    match = look_up("method", method, _METHODS)
+    match, (stack, layout) = look_up("method", method, _METHODS), unpacked(stack, dim, batch)
+    given, rows = _Companions(phi, rotation, scores, unrotated_scores), None
+    if layout is not None:
+        given, rows = _without_layout(given, layout)
+        reference = layout.plain(loadings_of(reference))
+    aligned = _aligned(stack, unpacked(reference)[0], match, given)
+    if layout is None:
+        return aligned
+    names = layout.row_names()
+    return cast(
+        Alignment, View(replace(aligned, variables=names and tuple(names.names)), layout, rows)
+    )
+
+
+def _without_layout(given: _Companions, layout: Any) -> tuple[_Companions, Any]:
+    """With what the layout needs to know of the scores' rows."""
+    plain, rows = {}, None
+    for name, value in given._asdict().items():
+        if is_xarray(value) and isinstance(layout, Grid) and name.endswith("scores"):
+            plain[name], rows = layout.factor_table(value)
+        else:
+            plain[name] = layout.plain(value) if is_xarray(value) else value
+    return _Companions(**plain), rows
+
+
+def _aligned(stack: Any, reference: Any, match: Match, given: _Companions) -> Alignment:
     draws, labels = _draws(loadings_of(stack))
-    given = _companions(stack, draws.shape, _Companions(phi, rotation, scores, unrotated_scores))
+    given = _companions(stack, draws.shape, given)
     target = None if reference is None else _target(reference, draws, labels)
 
     with array_module(draws, target, given) as xp:
@@ -129,7 +177,7 @@ def align(
         sound = xp is np and valid.all()
         if xp is np and not sound:
             message = f"{np.sum(~valid)} of {valid.size} draws are not finite, and were left out"
-            warnings.warn(message, RotationWarning, stacklevel=3)
+            warnings.warn(message, RotationWarning, stacklevel=4)
         against = "the mean of the draws" if target is None else "the given reference"
         target = _iterated_mean(draws, valid, match) if target is None else xp.asarray(target)
         inputs = draws, floating(target, xp), match
@@ -137,7 +185,8 @@ def align(
             _matched(*inputs) if sound else _matched_apart(*inputs, valid)
         )
         carried = _carried(given, transform)
-    return Alignment(loadings, transform, target, congruence, *carried, against)
+    names = tuple(labels.names) if labels and xp is np and draws.ndim > 2 else None
+    return Alignment(loadings, transform, target, congruence, *carried, against, names)
 
 
 def _draws(stack: Any) -> tuple[Any, Axis | None]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxrot.analysis.alignment.namespace import array_module
 from jaxrot.annotations import Table, TableLike
-from jaxrot.labels import factor_axis, is_labelled, labelled, labels_of
+from jaxrot.labels import factor_axis, is_labelled, is_xarray, labelled, labels_of
+from jaxrot.labels.view import unpacked
 from jaxrot.rotation import arrays
 from jaxrot.rotation.factors import Factors
 from jaxrot.runtime import memory
@@ -27,6 +28,8 @@ def congruence(first: TableLike | Factors, second: TableLike | Factors) -> Table
     >>> congruence([[3, 0], [4, 1]], [[1], [0]]).tolist()
     [[0.6], [0.0]]
     """
+    first, layout = unpacked(first)
+    second = layout.plain(loadings_of(second)) if layout else unpacked(second)[0]
     tables = [loadings_of(each) for each in (first, second)]
     labels = [labels_of(each) for each in tables]
     pair = [
@@ -50,7 +53,7 @@ def congruence(first: TableLike | Factors, second: TableLike | Factors) -> Table
 
 def loadings_of(value: Any) -> Any:
     """A DataFrame's attributes are its columns, one of which may be called "loadings"."""
-    return value if is_labelled(value) else getattr(value, "loadings", value)
+    return value if is_labelled(value) or is_xarray(value) else getattr(value, "loadings", value)
 
 
 def floating(array: Any, xp: Any) -> Any:

@@ -52,25 +52,34 @@ def suitability(
     *,
     corr: TableLike | None = None,
     n_obs: float | None = None,
-    correlation: str = "auto",
+    correlation: str = "pearson",
     missing: str = "pairwise",
     na_values: Codes | None = None,
 ) -> Suitability:
-    """The KMO measure and Bartlett's test, for one table. The options are `factor_analysis`'s.
+    """The KMO measure and Bartlett's test, for one table.
+
+    The options are `factor_analysis`'s. The usual limits for KMO are those of Pearson correlations.
 
     >>> round(suitability(corr=[[1, 0.4], [0.4, 1]]).kmo, 3)  # always a half for two variables
     0.5
     """
+    correlation = "pearson" if correlation == "auto" else correlation
     return assess(gather(data, corr, n_obs, correlation, missing, na_values))
 
 
-def assess(evidence: Evidence) -> Suitability:
+def assess(evidence: Evidence, latent: bool = True) -> Suitability:
+    """Unless `latent`, the KMO of ordinal items is that of their answers as numbers."""
     matrix, size = evidence.matrix, evidence.matrix.shape[-1]
     if matrix.ndim != 2 or size < 2 or np.iscomplexobj(matrix):
         raise ValueError("suitability takes one real table of at least two variables")
-    if not (evidence.is_pieced or matrices.is_definite(matrix)):
-        raise ValueError(matrices.why_indefinite(matrix, evidence.variables, evidence.n_obs))
-    inverse = np.linalg.inv(matrices.smoothed(matrix))
+    if evidence.categories and evidence.centred and not latent:
+        matrix = evidence.centred.correlations()
+    if not matrices.is_definite(matrix):  # smoothed, even noise would seem excellent
+        advice = "; use correlation='pearson'" * bool(evidence.categories)
+        raise ValueError(
+            matrices.why_indefinite(matrix, evidence.variables, evidence.n_obs) + advice
+        )
+    inverse = np.linalg.inv(matrix)
     partial = inverse / np.sqrt(np.outer(np.diagonal(inverse), np.diagonal(inverse)))
     plain, partial = (np.sum((each - np.eye(size)) ** 2, axis=0) for each in (matrix, partial))
 

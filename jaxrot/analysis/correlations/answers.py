@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ _IDENTIFIER = re.compile(
     r"[ _.]?(id|no\.?|nr\.?|number)?|no\.?|nr\.?|#|index|unnamed: 0|\.\.\.1",
     re.IGNORECASE,
 )
-_SHORT_CODES = np.array([7, 8, 9, -7, -8, -9])
-_REPEATED = [int(digit * length) for digit in "6789" for length in range(2, 8)]
+_SHORT_CODES = np.array([7, 8, 9, -1, -7, -8, -9])
+_REPEATED = [int(digit * length) for digit in "56789" for length in range(2, 8)]
 _NINES = [10**length - below for length in range(2, 8) for below in (2, 3)]  # 98, 97, 998, ...
 _LONG_CODES = np.outer([1, -1], [*_REPEATED, *_NINES, 99.9, 99.99, 999.9, 999.99]).ravel()
 _CODES = np.concatenate([_SHORT_CODES, _LONG_CODES])
@@ -63,6 +64,18 @@ class Declared(NamedTuple):
     columns: tuple[np.ndarray, ...]
 
 
+NO_CODES = Declared(())
+
+
+def of_some(codes: Declared | None, kept: np.ndarray) -> Declared | None:
+    return codes and Declared(tuple(compress(codes.columns, kept)))
+
+
+def may_hold_codes(codes: Declared | None) -> bool:
+    """Unless it was declared that there are none."""
+    return codes is None or any(map(len, codes.columns))
+
+
 def by_column(codes: Any, variables: Axis | None, count: int) -> Declared | None:
     """A mapping names the columns, or else numbers them from 0."""
     if codes is None or isinstance(codes, Declared):
@@ -80,7 +93,7 @@ def decoded(values: np.ndarray, codes: Any, variables: Axis | None, stride: int 
     declared that there are none.
     """
     if (declared := by_column(codes, variables, values.shape[-1])) is not None:
-        if not any(map(len, declared.columns)):
+        if not may_hold_codes(declared):
             return values
         if all(each is declared.columns[0] for each in declared.columns):
             coded = np.isin(values, declared.columns[0])
@@ -104,21 +117,42 @@ def _refuse_codes(values: np.ndarray, variables: Axis | None) -> None:
     if np.iscomplexobj(values) or not values.size:
         return
     values = values.reshape(-1, values.shape[-1])
-    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    suspects = np.flatnonzero(np.isin(ends, _CODES).any(axis=0))
+    suspects = np.flatnonzero(np.isin(extremes(values), _CODES).any(axis=0))
     found = {place: _stray_codes(values[:, place]) for place in suspects}
     found = {place: codes for place, codes in found.items() if len(codes)}
     # A single digit could be a rare count, unless no column has anything between it and the rest.
     for codes in found.values():
         for code in codes:
             places = [place for place, others in found.items() if code in others]
-            if abs(code) > 9 or code < 0 or len(places) > 1 and _is_alone(values, code):
-                shown = ", ".join(f"{each:.7g}" for each in np.unique(np.hstack([*found.values()])))
-                raise ValueError(
-                    f"{code:.7g} in {listed(variables, places)} looks like a code for missing "
-                    f"values; declare it with na_values=[{shown}] (--na {code:.7g}), or give "
-                    "na_values=[] (--na none) if it is a true value"
-                )
+            if not -1 <= code <= 9 or len(places) > 1 and _is_alone(values, code):
+                raise _undeclared(code, np.hstack([*found.values()]), variables, places)
+
+
+def _undeclared(code: float, codes: np.ndarray, variables: Axis | None, places: Any) -> ValueError:
+    shown = [f"{each:.7g}" for each in np.unique(codes)]
+    return ValueError(
+        f"{code:.7g} in {listed(variables, places)} looks like a code for missing values; "
+        f"declare it with na_values=[{', '.join(shown)}] (--na={','.join(shown)}), or give "
+        "na_values=[] (--na none) if it is a true value"
+    )
+
+
+def extremes(values: np.ndarray) -> np.ndarray:
+    """The least and the largest value of each column."""
+    values = values.reshape(-1, values.shape[-1]).real
+    return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+
+
+def refuse_new_codes(values: np.ndarray, fitted: np.ndarray, variables: Axis | None) -> None:
+    """A few new rows show no gap before a code, but the `extremes` that were fitted do."""
+    ends, width = extremes(values), fitted[1] - fitted[0]
+    far = np.isin(ends, _CODES) & (
+        np.maximum(fitted[0] - ends, ends - fitted[1]) > np.maximum(width, 3)
+    )
+    for code in ends[far]:
+        raise _undeclared(
+            code, ends[far], variables, np.flatnonzero((far & (ends == code)).any(axis=0))
+        )
 
 
 def _stray_codes(column: np.ndarray) -> np.ndarray:
@@ -131,7 +165,7 @@ def _stray_codes(column: np.ndarray) -> np.ndarray:
         gaps, width = np.maximum(plain[0] - levels, levels - plain[-1]), plain[-1] - plain[0]
         stray = gaps > width
         if len(plain) <= _MOST_CATEGORIES and not (plain % 1).any():
-            stray |= gaps > 3  # as 9 is on a scale of five
+            stray |= gaps > (1 if len(plain) == width + 1 else 3)  # as 8 is on a scale of six
         elif candidates is _CODES:
             break
         if stray.any():
@@ -140,4 +174,5 @@ def _stray_codes(column: np.ndarray) -> np.ndarray:
 
 
 def _is_alone(values: np.ndarray, code: float) -> bool:
-    return not ((values > code - 4) & ~np.isin(values, _CODES) & (values < code + 4)).any()
+    """8 and 9 are often codes together."""
+    return not ((np.abs(values - code) < 2) & (values != code) & (np.abs(values) < 8)).any()

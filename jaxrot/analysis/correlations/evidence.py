@@ -13,7 +13,7 @@ from jaxrot.analysis.correlations.categories import (
     Categories,
     levels_of,
 )
-from jaxrot.analysis.correlations.incomplete import saturated_correlations
+from jaxrot.analysis.correlations.incomplete import saturated_correlations, unseen_pairs
 from jaxrot.analysis.correlations.moments import Centred, screened
 from jaxrot.analysis.correlations.ordinal import ordinal_correlations
 from jaxrot.annotations import HostTable, TableLike
@@ -36,6 +36,7 @@ class Evidence:
     centred: Centred | None = None
     categories: Categories | None = None
     full_information: bool = False
+    unseen: Any = np.False_  # the pairs that no row has, which only full information allows
 
     @property
     def kind(self) -> str:
@@ -59,11 +60,15 @@ class Evidence:
         """Full information has no contributions of rows to the correlations."""
         if self.centred is None or not self.full_information:
             return self
+        if self.unseen.any():
+            raise ValueError(
+                "factors cannot be counted where some pairs share no rows; give n_factors"
+            )
         return gather(self.centred, None, None, "pearson", "pairwise", None)
 
     def member(self, index: tuple[int, ...]) -> "Evidence":
         """One table of a batch."""
-        if not index:
+        if not len(index):
             return self
         batch, categories = self.matrix.shape[:-2], self.categories
         return replace(
@@ -71,6 +76,7 @@ class Evidence:
             matrix=self.matrix[index],
             n_obs=None if self.n_obs is None else np.broadcast_to(self.n_obs, batch)[index],
             deviation=self.deviation[index],
+            unseen=np.broadcast_to(self.unseen, self.matrix.shape)[index],
             centred=self.centred and self.centred.member(index),
             categories=categories and categories._replace(thresholds=categories.thresholds[index]),
         )
@@ -98,7 +104,7 @@ def gather(
     centred = screened(data, "pairwise" if policy == "fiml" else policy, na_values)
     if np.iscomplexobj(centred.raw) and kind == "polychoric":
         raise TypeError("complex data have no polychoric correlations")
-    matrices.require_variation(centred)
+    matrices.require_variation(centred.deviation, centred.variables)
     levels = _ordinal_items(centred, kind)
     if policy == "fiml" and levels:
         raise ValueError(
@@ -107,7 +113,9 @@ def gather(
         )
     if policy == "fiml":
         matrix, deviation, n_obs = saturated_correlations(centred)
-        return Evidence(matrix, centred.variables, n_obs, deviation, centred, None, True)
+        return Evidence(
+            matrix, centred.variables, n_obs, deviation, centred, None, True, unseen_pairs(centred)
+        )
     latent, categories = ordinal_correlations(centred, levels) if levels else (None, None)
     matrix = matrices.correlations(centred, estimated=latent)
     given = centred.variables, centred.sample.n_obs, centred.deviation

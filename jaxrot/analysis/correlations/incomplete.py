@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxrot.analysis.correlations.moments import Centred
+from jaxrot.labels import listed
 from jaxrot.runtime.threads import give_up_if_unwanted
 
 _TOLERANCE, _MOST_ROUNDS = 1e-8, 1000
@@ -105,14 +106,19 @@ class Gaps:
                     model, here = landed, there
         return here, False
 
-    def saturated(self) -> Expected | None:
-        """None if the likelihood has no maximum, as with too few rows or a redundant variable."""
-        size = self.standard.shape[1]
+    def saturated(self, prior: float = 0.0) -> Expected | None:
+        """None if the likelihood has no maximum, as when a pattern of answers has too few rows.
+
+        `prior` imaginary rows of independent answers give it one.
+        """
+        size, share = self.standard.shape[1], prior / (prior + self.size)
+
+        def fit(each: Normal) -> Normal:
+            return Normal(each.mean, (1 - share) * each.covariance + share * np.eye(size))
+
         with suppress(np.linalg.LinAlgError):
-            found, converged = self.maximise(
-                Normal(np.zeros(size), np.eye(size)), lambda each: each
-            )
-            if converged and np.linalg.eigvalsh(found.moments.covariance)[0] > 1e-6:
+            found, converged = self.maximise(Normal(np.zeros(size), np.eye(size)), fit)
+            if (converged or prior) and np.linalg.eigvalsh(found.moments.covariance)[0] > 1e-6:
                 return found
         return None
 
@@ -131,12 +137,30 @@ def saturated_correlations(centred: Centred) -> tuple[np.ndarray, np.ndarray, np
         if centred.valid[index] and deviation[index].all():
             gaps = Gaps(centred.member(index))
             rows[index] = gaps.size
-            if (found := gaps.saturated()) is not None:
+            enough = np.min(gaps.weights @ ~gaps.absent) > size
+            if found := gaps.saturated() or enough and gaps.saturated(prior=size):
                 matrix[index], ratios = standardised(found.moments.covariance)
                 deviation[index] *= ratios
     if not batch and np.isnan(matrix).any():
         raise ValueError(
             "the likelihood of the incomplete data has no maximum: a variable is redundant, or has "
-            "too few answers for so many variables; drop it, or use missing='pairwise'"
+            "too few answers for so many variables; drop it"
         )
     return matrix, deviation, rows[()]
+
+
+def unseen_pairs(centred: Centred) -> Any:
+    """Those that no row has. Other variables must link them, or nothing tells how they relate."""
+    if centred.present is None:
+        return np.False_
+    from scipy.sparse.csgraph import connected_components
+
+    unseen = centred.present.mT @ centred.present == 0
+    if unseen.ndim == 2 and unseen.any():
+        parts, part = connected_components(~unseen, directed=False)
+        if parts > 1:
+            raise ValueError(
+                f"no row links {listed(centred.variables, np.flatnonzero(part == 0))} with the other "
+                "variables; analyse each form by itself"
+            )
+    return unseen if unseen.any() else np.False_

@@ -8,8 +8,7 @@ from jaxrot.analysis.correlations.moments import Centred, data_array
 from jaxrot.labels import labels_of, listed, matched
 from jaxrot.rotation import arrays
 from jaxrot.runtime import memory
-
-_MOST_PAIRWISE_VARIABLES = 4000
+from jaxrot.tuning import MOST_PAIRWISE_VARIABLES
 
 
 def correlations(
@@ -25,48 +24,51 @@ def correlations(
     undefined = constant[..., None] | constant[..., None, :]
     matrix = np.where(undefined, 0 if constants_allowed else np.nan, matrix)
     if matrix.ndim == 2 and not np.isfinite(matrix).all():
-        require_variation(centred, constants_allowed)
+        require_variation(centred.deviation, centred.variables, constants_allowed)
         pair = np.argwhere(~np.isfinite(matrix))[0]
         raise ValueError(
-            f"{listed(centred.variables, pair)} share too few rows that vary to be correlated"
+            f"{listed(centred.variables, pair)} share too few rows that vary to be correlated; "
+            "drop one, or for a factor analysis of continuous items give missing='fiml'"
         )
     sound = centred.valid & np.isfinite(matrix).all(axis=(-2, -1))
     return np.where(sound[..., None, None], matrix, np.nan)
 
 
-def cross_products(centred: Centred, standardize: bool) -> tuple[np.ndarray, np.ndarray | None]:
+def cross_products(
+    centred: Centred, standardize: bool, weights: Any = 1.0
+) -> tuple[np.ndarray, np.ndarray | None]:
     """The correlations or covariances; for wide data, the n x n matrix with their eigenvalues.
 
-    That comes with the rows whose products it holds.
+    That comes with the rows whose products it holds. `weights` multiply the variables.
     """
     rows, columns = centred.table.shape[-2:]
-    require_variation(centred, excused=not standardize)
-    if columns > rows and not centred.pairwise:
-        memory.require(
-            centred.valid.size * rows * (standardize * columns + 3 * rows) * centred.values.itemsize
-        )
-        with np.errstate(all="ignore"):
-            root = (
-                centred.root() / centred.deviation[..., None, :] if standardize else centred.root()
-            )
+    require_variation(centred.deviation, centred.variables, excused=not standardize)
+    scaled = standardize or np.ndim(weights) > 0
+    with np.errstate(all="ignore"):
+        factors = weights / centred.deviation if standardize else weights + 0 * centred.deviation
+        if columns > rows and not centred.pairwise:
+            numbers = centred.valid.size * rows * (scaled * columns + 3 * rows)
+            memory.require(numbers * centred.values.itemsize)
+            root = centred.root() * factors[..., None, :] if scaled else centred.root()
             degrees = np.asarray(centred.sample.n_obs)[..., None, None] - 1
             return root.conj() @ root.mT / degrees, root
-    if columns > max(rows, _MOST_PAIRWISE_VARIABLES):
+    if columns > max(rows, MOST_PAIRWISE_VARIABLES):
         raise ValueError(
             f"pairwise deletion would need a {columns} x {columns} matrix; "
             "fill in the missing values, or give missing='complete'"
         )
     matrix = correlations(centred, constants_allowed=not standardize)
-    if not standardize:
-        matrix = matrix * centred.deviation[..., :, None] * centred.deviation[..., None, :]
+    if np.ndim(weights) or not standardize:
+        spread = factors * centred.deviation
+        matrix = matrix * spread[..., :, None] * spread[..., None, :]
     return matrix, None
 
 
-def require_variation(centred: Centred, excused: bool = False) -> None:
-    constant = np.flatnonzero(centred.deviation == 0)
-    if centred.deviation.ndim == 1 and len(constant) and not excused:
+def require_variation(deviation: np.ndarray, variables: Any, excused: bool = False) -> None:
+    constant = np.flatnonzero(deviation == 0)
+    if deviation.ndim == 1 and len(constant) and not excused:
         raise ValueError(
-            f"a constant variable has no correlations; drop {listed(centred.variables, constant)}"
+            f"a constant variable has no correlations; drop {listed(variables, constant)}"
         )
 
 

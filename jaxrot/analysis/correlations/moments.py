@@ -15,11 +15,13 @@ from jaxrot.runtime import memory
 from jaxrot.runtime.threads import budget, in_threads
 from jaxrot.tuning import BLOCK_VALUES
 
-_POLICIES = {"pairwise": "pairwise", "complete": "complete", "listwise": "complete"}
+POLICIES = {"pairwise": "pairwise", "complete": "complete", "listwise": "complete"}
 _IN_WORDS = {
     "pairwise": "pairwise deletion",
     "complete": "complete rows only",
     "fiml": "full-information maximum likelihood",
+    "filled": "filled from the components",
+    "interpolated": "interpolated in time",
 }
 
 
@@ -81,7 +83,7 @@ class Centred:
 
     def member(self, index: tuple[int, ...]) -> "Centred":
         """One table of a batch, or one resample."""
-        if not index:
+        if not len(index):
             return self
         own = {name: getattr(self, name)[index] for name in ("mean", "deviation", "valid")}
         if self.repeats is not None:
@@ -177,27 +179,22 @@ def data_array(data: Any) -> np.ndarray:
     return values.astype(dtype, copy=False)
 
 
-def screened(data: Any, missing: str, na_values: Any, hastily: bool = False) -> Centred:
-    """From a user's table, which may hold identifiers and codes.
-
-    `hastily`: look for codes in only some rows of a large table.
-    """
+def screened(data: Any, missing: str, na_values: Any) -> Centred:
+    """From a user's table, which may hold identifiers and codes."""
     if isinstance(data, Centred):
         return data
     values, labels = data_array(data), labels_of(data)
     answers.refuse_identifiers(values, labels)
-    values = answers.decoded(
-        values, na_values, labels.columns, sampling_stride(values) if hastily else 1
-    )
-    return centre(values, missing, labels)
+    return centre(answers.decoded(values, na_values, labels.columns), missing, labels)
 
 
 def sampling_stride(values: np.ndarray) -> int:
+    """Between the rows of a large table that are searched for codes."""
     return max(min(values.size // (2 * BLOCK_VALUES), values.shape[-2] // 20), 1)
 
 
 def centre(values: np.ndarray, missing: str, labels: Labels) -> Centred:
-    policy, rows = look_up("missing-value policy", missing, _POLICIES), values.shape[-2]
+    policy, rows = look_up("missing-value policy", missing, POLICIES), values.shape[-2]
     if rows < 2:
         raise ValueError(f"at least two rows of data are needed, not {rows}")
     _refuse_correlations(values)
@@ -227,6 +224,8 @@ def centre(values: np.ndarray, missing: str, labels: Labels) -> Centred:
         columns, filled = values.shape[-1], weights @ np.ones(values.shape[-1])
         pairs = (filled * (filled - 1)).sum(axis=-1) / max(columns * (columns - 1), 1)
         n_obs = pairs if columns > 1 else counts[..., 0]
+        if not batch and np.isin(filled, (0, columns)).all():  # only empty rows
+            policy = "complete"
         sample = Sample(
             rows, n_obs, (~finite).sum(axis=(-2, -1)), (~complete).sum(axis=(-2, -1)), policy
         )
@@ -243,11 +242,26 @@ def centre(values: np.ndarray, missing: str, labels: Labels) -> Centred:
     else:
         squares = np.diagonal(products).real
     deviation = np.sqrt(squares / np.maximum(counts - 1, 1))
-    # The mean of a constant is off by rounding, which is no variation.
-    deviation[deviation <= 1e-13 * np.abs(mean)] = 0
+    if (blurred := deviation < 1e-7 * np.abs(mean)).any():
+        # The mean's rounding would pass for variation, so such columns are taken about a value.
+        origin = np.where(blurred, np.fmax.reduce(values, axis=-2), 0)
+        near = centre(values - origin[..., None, :], missing, labels)
+        near.deviation[near.deviation <= 4e-16 * np.abs(mean)] = 0
+        return replace(near, raw=values, table=near.values, mean=near.mean + origin, products=None)
     return Centred(
         values, centred, present, mean, deviation, sample, variables, valid, products=products
     )
+
+
+def about_zero(centred: Centred) -> Centred:
+    """The table as it was, with root mean squares for its deviations."""
+    if centred.pairwise:
+        raise ValueError("an uncentred batch can have no gaps, unless missing='complete'")
+    table = np.nan_to_num(centred.answers) if centred.present is not None else centred.raw
+    rows = np.expand_dims(centred.sample.n_obs, -1)
+    deviation = np.sqrt(np.einsum("...ij,...ij->...j", table, table.conj()).real / (rows - 1))
+    changes = {"mean": np.zeros_like(centred.mean), "present": None, "products": None}
+    return replace(centred, table=table, deviation=deviation, **changes)
 
 
 def _in_blocks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from jaxrot.names import suggests_options
 from jaxrot.rotation.arguments import whole_number
 from jaxrot.rotation.report import Printed
 
-_BEYOND = 3  # further factors in the table
+_BEFORE, _BEYOND = 5, 3  # numbers of factors in the table, about the count
 _COLUMNS = ["chi_square", "degrees_of_freedom", "p_value", "rmsea", "cfi", "tli", "srmr", "bic"]
 
 
@@ -46,12 +46,13 @@ class FactorCount(Printed):
         return f"The residual correlations suggest {self.n_factors} factor{plural}"
 
     def fits(self, most: int | None = None) -> Any:
-        """A DataFrame of fit indices for 1 to `most` factors; by default a few beyond the count."""
+        """A DataFrame of fit indices for 1 to `most` factors; by default for some about the count."""
         from pandas import DataFrame, RangeIndex
 
-        evidence = self._evidence
+        evidence, least = self._evidence, max(self.n_factors - _BEFORE, 1) if most is None else 1
         most = self.n_factors + _BEYOND if most is None else whole_number(most, "most", 1)
-        numbers = RangeIndex(1, min(most, most_factors(len(evidence.matrix))) + 1, name="factors")
+        most = min(most, most_factors(len(evidence.matrix)))
+        numbers = RangeIndex(least, most + 1, name="factors")
         likelihood = not evidence.categories and bool(matrices.is_definite(evidence.matrix))
         rows = []
         for count in numbers:
@@ -92,7 +93,7 @@ class FactorCount(Printed):
         numbers["Minimum average partial"] = _least_partial(matrix, vectors * np.sqrt(values))
         tested = fits.bic[[degrees_of_freedom(size, count) >= 0 for count in fits.index]].dropna()
         if len(tested):
-            numbers[f"Least BIC of 1 to {len(fits)}"] = int(tested.idxmin())
+            numbers[f"Least BIC of {fits.index[0]} to {fits.index[-1]}"] = int(tested.idxmin())
         return Series(numbers, name="factors")
 
 

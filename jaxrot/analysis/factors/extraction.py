@@ -18,6 +18,7 @@ from jaxrot.tuning import EXTRACTION_PIECE
 LEAST_UNIQUENESS = 0.005  # as in R's factanal
 _CLEAR_RATIO, _CLEAR_LEAD = 1.7, 0.6
 _ROUND, _MOST_ROUNDS = 8, 6
+_MOST_WORK = 20_000_000  # in all rounds, for one step of one start
 
 
 class _Effort(NamedTuple):
@@ -93,7 +94,8 @@ def _best_of_starts(correlations: np.ndarray, factors: int, likelihood: bool) ->
     clear &= _stands_out(correlations, usual, factors)
     doubtful = np.flatnonzero(~clear & (best.misfit > 1e-12))
     varied = np.full(len(best.misfit), False)
-    for number in range(_MOST_ROUNDS):
+    affordable = _MOST_WORK // (usual.shape[1] ** 3 * (factors + 10))
+    for number in range(min(max(affordable, 1), _MOST_ROUNDS)):
         if not len(doubtful):
             break
         left = correlations[doubtful] - implied(best.loadings[doubtful, :, :-1], usual[doubtful])

@@ -60,16 +60,17 @@ def _fit(gaps: Gaps, latest: Extraction) -> tuple[Extraction, Normal, float]:
         model = step(moments)
 
 
-def incomplete_test(evidence: Evidence, deviance: float) -> tuple[Test, int]:
-    """Against the saturated model, as lavaan's; and the pairs that no row has."""
+def incomplete_test(evidence: Evidence, deviance: float) -> Test:
+    """Against the saturated model, as lavaan's; NaN if that has no maximum."""
     assert evidence.centred is not None
     gaps = Gaps(evidence.centred)
     saturated, present = gaps.saturated(), (~gaps.absent).astype(float)
-    assert saturated is not None
-    independent = gaps.weights @ present.sum(axis=1) / gaps.size
-    own, baseline = (max(each - saturated.deviance, 0) for each in (deviance, independent))
-    unseen = int(np.sum(present.T @ present == 0)) // 2
-    return Test(gaps.size * own, gaps.size * baseline, gaps.size, own), unseen
+    least, independent = (
+        saturated.deviance if saturated else np.nan,
+        gaps.weights @ present.sum(axis=1) / gaps.size,
+    )
+    own, baseline = (np.maximum(each - least, 0) for each in (deviance, independent))
+    return Test(gaps.size * own, gaps.size * baseline, gaps.size, own)
 
 
 def incomplete_covariance(

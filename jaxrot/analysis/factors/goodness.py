@@ -42,7 +42,7 @@ class Fit(NamedTuple):
         if self.degrees_of_freedom <= 0:
             return f"{residual}; the model has no degrees of freedom to test"
         if np.isnan(self.chi_square):
-            return f"{residual}; tests of fit need n_obs and positive definite correlations"
+            return f"{residual}; tests of fit need n_obs, and enough rows for positive definite correlations"
         interval = f" (90%: {self.rmsea_lower:.3f} to {self.rmsea_upper:.3f})"
         return (
             f"{'Scaled chi' if self.scaled else 'Chi'}-square {self.chi_square:.2f} on "
@@ -122,9 +122,9 @@ def scaled_test(
     return Test(chi_square, baseline, worth, discrepancy, True)
 
 
-def indices(test: Test, residuals: np.ndarray, degrees: int, n_obs: Any) -> Fit:
+def indices(test: Test, residuals: np.ndarray, degrees: int, unseen: int, n_obs: Any) -> Fit:
     size, (chi_square, baseline, rows, *_) = residuals.shape[-1], test
-    pairs, testable = size * (size - 1) / 2, degrees if degrees > 0 else np.nan
+    pairs, testable = size * (size - 1) / 2 - unseen, degrees if degrees > 0 else np.nan
     squares = np.sum(residuals[..., *np.tril_indices(size, -1)] ** 2, axis=-1)
     with np.errstate(all="ignore"):
         excess = np.maximum(chi_square - testable, 0)

@@ -16,20 +16,24 @@ from jaxrot.analysis.factors.goodness import most_factors
 from jaxrot.analysis.factors.result import TITLES
 from jaxrot.analysis.factors.result import FactorAnalysis as FactorAnalysis  # pickles look here
 from jaxrot.analysis.factors.sampling import Sampling
+from jaxrot.analysis.factors.tangent import implied
 from jaxrot.analysis.fitted import (
     checked,
+    extremes_of,
     rotate_columns,
     rotation_options,
     target_names,
     with_signs,
 )
 from jaxrot.analysis.repeating import Refit
+from jaxrot.analysis.units import Units
 from jaxrot.annotations import TableLike
 from jaxrot.criteria.catalogue import Criterion
-from jaxrot.labels import factor_axis, labelled
+from jaxrot.labels import factor_axis, labelled, words_of
 from jaxrot.names import look_up
+from jaxrot.rotation import arrays
 from jaxrot.rotation.arguments import whole_number
-from jaxrot.rotation.options import Options
+from jaxrot.rotation.options import Options, require_known
 from jaxrot.runtime import threads
 from jaxrot.status import FitWarning, Status
 
@@ -116,7 +120,9 @@ def fit_factors(
     matrix, variables, centred = evidence.matrix, evidence.variables, evidence.centred
     _require_compatible(evidence, method, standardize, robust)
     given = options or {}
-    (criterion, options), kept = rotation_options(factor_analysis, rotation, given, variables)
+    require_known(factor_analysis, given)
+    if n_factors is None and (target := arrays.target_of(rotation, given)) is not None:
+        n_factors = np.shape(target)[-1]
     counted = _counted(evidence, strict) if n_factors is None else None
     count = max(counted.n_factors, 1) if counted else whole_number(n_factors, "n_factors", 1)
     _require_identified(matrix.shape[-1], count, strict)
@@ -127,15 +133,22 @@ def fit_factors(
         loadings=np.where(valid[..., None, None], with_signs(found.loadings), np.nan),
         uniquenesses=np.where(valid[..., None], found.uniquenesses, np.nan),
     )
+    if evidence.full_information:
+        model = implied(found.loadings, found.uniquenesses)
+        evidence = replace(evidence, matrix=(matrix := np.where(evidence.unseen, model, matrix)))
     deviation = (incomplete or evidence).deviation
     units, scale = (1 + 0 * deviation, deviation)[:: 1 if standardize else -1]
     unrotated = found.loadings * units[..., None]
+    scales = None if standardize else Units(deviation, 1.0, unrotated)
+    (criterion, options), kept = rotation_options(
+        factor_analysis, rotation, given, variables, scales
+    )
     status = np.where(found.converged, Status.CONVERGED, Status.NOT_EXTRACTED)
     status = np.where(valid, status, Status.INVALID_INPUT)
     turn = phi = np.zeros((*valid.shape, count, count)) + np.eye(count)
     rotations: tuple[Any, ...] = ()
     if criterion is not None:
-        rotations = (rotate_columns(unrotated, criterion, options),)
+        rotations = (rotate_columns(unrotated, criterion, options, scales),)
         turn, phi = np.asarray(rotations[0].rotation), np.asarray(rotations[0].phi)
         status = np.maximum(status, rotations[0].status)
 
@@ -167,6 +180,8 @@ def fit_factors(
             strict=strict,
         ),
         na_values=na_values,
+        words=words_of(data),
+        extremes=extremes_of(centred and centred.raw),
         uniquenesses=labelled(found.uniquenesses * units**2, variables),
         correlations=labelled(matrix, variables, variables),
         n_obs=evidence.n_obs,
@@ -192,10 +207,11 @@ def _counted(evidence: Evidence, strict: bool) -> FactorCount:
     if evidence.matrix.ndim > 2 or evidence.n_obs is None:
         raise ValueError("give n_factors; it is chosen only for one table, or for corr with n_obs")
     counted = count_from(evidence)
-    if strict and not counted.n_factors:
-        raise ValueError(
-            "no factor stands out from chance; give n_factors (-n) to extract some all the same"
-        )
+    if not counted.n_factors:
+        message = "no factor stands out from chance; "
+        if strict:
+            raise ValueError(message + "give n_factors (-n) to extract some all the same")
+        warnings.warn(message + "one was fitted all the same", FitWarning, stacklevel=5)
     return replace(counted, evidence=None)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxrot.analysis.correlations.bivariate import density
 from jaxrot.analysis.correlations.categories import Categories
 from jaxrot.analysis.correlations.evidence import Evidence
-from jaxrot.annotations import HostTable
+from jaxrot.annotations import HostTable, Labelled
 from jaxrot.labels import as_frame, labelled, labels_of
 from jaxrot.rotation.report import Printed
 
@@ -23,7 +23,8 @@ class Reliability(Printed):
     Attributes:
         alpha: Cronbach's, for all items in their own units.
         standardized_alpha: The same for standardised items.
-        omega: McDonald's total: the share of the factors in the sum of standardised items.
+        omega: McDonald's total: the share of the factors in the sum of the items as they were
+            fitted, which is standardised unless that was switched off.
         keys: 1 for each item, or -1 if it is reversed in that sum.
         scales: A DataFrame with these figures for each factor, and its reversed items.
     """
@@ -32,7 +33,7 @@ class Reliability(Printed):
     standardized_alpha: float
     omega: float
     keys: HostTable
-    scales: Any
+    scales: Labelled
 
     def blocks(self) -> Iterator[Any]:
         yield "Reliability of sums of items, with reverse-keyed items reversed"
@@ -90,7 +91,9 @@ def keys_of(loadings: np.ndarray) -> np.ndarray:
     return keys if keys.sum() >= 0 else -keys
 
 
-def reliability(loadings: Any, common: np.ndarray, evidence: Evidence) -> Reliability:
+def reliability(
+    loadings: Any, common: np.ndarray, evidence: Evidence, units: np.ndarray
+) -> Reliability:
     """For standardised loadings, labelled as the fit's, and the correlations that they imply."""
     from pandas import DataFrame
 
@@ -104,7 +107,7 @@ def reliability(loadings: Any, common: np.ndarray, evidence: Evidence) -> Reliab
         if not keys.any():
             return [0, np.nan, np.nan, np.nan, ""]
         alphas = sums.alpha(keys * evidence.deviation), sums.alpha(keys)
-        return [np.count_nonzero(keys), *alphas, sums.omega(keys), reversed_items]
+        return [np.count_nonzero(keys), *alphas, sums.omega(keys * units), reversed_items]
 
     rows = list(map(figures, scales))
     columns = ["items", "alpha", "standardized alpha", "omega", "reversed"]

@@ -28,17 +28,27 @@ def residual_scree(evidence: Evidence, seed: int) -> Scree:
         if count:
             loadings, own = (x[0] for x in extract(matrix[None], count, False, search=False)[:2])
         model = implied(loadings, own)
-        weights = source.precisions(model, own)
-        tangent = Tangent(loadings, weights)
-        residuals = tangent.unexplained(source.residuals(model)[None])[0]
-        strength = np.linalg.eigvalsh(residuals)[-1]
-        if strength < _OBVIOUS * chance:
-            draws = tangent.unexplained(source.draws(model, _DRAWS, generator))
-            largest = np.linalg.eigvalsh(draws)[:, -1]
-            chance = largest.mean() + _DEVIATIONS * largest.std()
         eigenvalue = np.linalg.eigvalsh(matrix - model)[-1]
+        if count and eigenvalue <= trivial:
+            steps.append((eigenvalue, trivial))
+            break
+        weights, residuals = source.precisions(model, own), source.residuals(model)
+        strength = _rough_strength(loadings, weights, residuals)
+        if strength < _OBVIOUS * chance:
+            draws = np.concatenate([residuals[None], source.draws(model, _DRAWS, generator)])
+            strength, *largest = np.linalg.eigvalsh(Tangent(loadings, weights).unexplained(draws))[
+                :, -1
+            ]
+            chance = np.mean(largest) + _DEVIATIONS * np.std(largest)
         steps.append((eigenvalue, max(trivial, eigenvalue * chance / max(strength, 1e-9))))
         if steps[-1][0] <= steps[-1][1]:
             break
     eigenvalues, thresholds = np.reshape(steps, (-1, 2)).T
     return Scree(eigenvalues, thresholds, "The residual rule", "chance or trivial")
+
+
+def _rough_strength(loadings: np.ndarray, weights: np.ndarray, residuals: np.ndarray) -> float:
+    """As if each weight were a product of its variables', which spares a large model's inverse."""
+    axes = np.linalg.qr(loadings * np.sqrt(weights).mean(axis=1, keepdims=True))[0]
+    rest = np.eye(len(weights)) - axes @ axes.T
+    return np.linalg.eigvalsh(rest @ (residuals * np.sqrt(weights)) @ rest)[-1]

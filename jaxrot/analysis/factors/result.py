@@ -9,7 +9,9 @@ import numpy as np
 from jaxrot.analysis import gaps
 from jaxrot.analysis.correlations import matrices
 from jaxrot.analysis.correlations.evidence import Evidence
+from jaxrot.analysis.correlations.moments import Centred
 from jaxrot.analysis.factors import scoring
+from jaxrot.analysis.factors.count import FactorCount
 from jaxrot.analysis.factors.extraction import LEAST_UNIQUENESS, Extraction, heywood_cases
 from jaxrot.analysis.factors.goodness import Fit
 from jaxrot.analysis.factors.hierarchy import SchmidLeiman, schmid_leiman
@@ -22,7 +24,7 @@ from jaxrot.analysis.uncertainty.intervals import Uncertainty
 from jaxrot.annotations import HostTable, Numbers, TableLike
 from jaxrot.labels import labelled, labelled_like, labels_of, listed
 from jaxrot.names import look_up
-from jaxrot.rotation import arrays, report
+from jaxrot.rotation import report
 from jaxrot.rotation.front import rotate
 
 TITLES = {"ml": "maximum likelihood", "minres": "minimum residual", "pa": "principal axes"}
@@ -45,7 +47,7 @@ class FactorAnalysis(Fitted):
     n_obs: Numbers | None
     method: str
     sampling: Sampling
-    count: Any = field(default=None, kw_only=True)
+    count: FactorCount | None = field(default=None, kw_only=True)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "sampling" not in state:  # as release 0.1.0 saved it
@@ -115,7 +117,11 @@ class FactorAnalysis(Fitted):
             if self.correlation == "pearson":
                 prior = 1e-9 if method == "bartlett" else 1
                 whole = gaps.filled(standard, *self.sampling.extraction[:2], prior)
-                return self._as_scores(whole @ self._weights(method), data)
+                found = whole @ self._weights(method)
+                if method == "bartlett" and whole is not standard:
+                    found[scoring.unmeasured(np.isnan(standard), self._model)] = np.nan
+                return self._as_scores(found, data)
+        self._require_known_answers(values)
         batch = standard.shape[:-2]
         found = np.full((*standard.shape[:-1], self.phi.shape[-1]), np.nan)
         values = np.broadcast_to(values, standard.shape)
@@ -169,7 +175,7 @@ class FactorAnalysis(Fitted):
         self._require_single("reliability")
         loadings, unrotated = self._model.loadings, self.sampling.extraction.loadings
         table = labelled_like(loadings, self.loadings)
-        return reliability(table, unrotated @ unrotated.T, self.sampling.evidence)
+        return reliability(table, unrotated @ unrotated.T, self.sampling.evidence, self._units)
 
     def schmid_leiman(self) -> SchmidLeiman:
         """Uncorrelated factors are first rotated by oblimin."""
@@ -192,6 +198,8 @@ class FactorAnalysis(Fitted):
         if not np.ndim(self.status):
             if self.sampling.pieced and not matrices.is_definite(np.asarray(self.correlations)):
                 yield "The correlations, estimated pair by pair, are not positive definite"
+            if unseen := int(self.sampling.evidence.unseen.sum()) // 2:
+                yield f"{unseen} pairs of variables share no rows; the model gives their correlations"
             yield from str(self.fit).splitlines()
             columns = {"uniqueness": self.uniquenesses, "complexity": self.complexity}
             yield from report.factor_tables(self, self.total_variance, **columns)
@@ -225,8 +233,7 @@ class FactorAnalysis(Fitted):
         kinds = (kind, f"{kind} and polyserial", f"{kind}, polyserial and Pearson")
         return f"{kinds[min(continuous, 2)]} correlations"
 
-    @property
-    def _observed_mean(self) -> Any:
+    def _observed_mean(self, data: Centred) -> Any:
         return self.mean if self.sampling.incomplete is None else self.sampling.observed_mean
 
     @property
@@ -255,28 +262,24 @@ class FactorAnalysis(Fitted):
     def _weights(self, method: str) -> np.ndarray:
         return scoring.linear_weights(method, self._model, self._covariance)
 
-    def _moments(self, mean: Any, deviation: Any) -> tuple[np.ndarray, np.ndarray]:
-        if mean is None and self.mean is None or deviation is None and self._lacks_units:
-            raise ValueError(
-                "a fit to corr needs the variables' moments for scores: give mean= and deviation=, "
-                "such as data.mean() and data.std(), or 0 and 1 for standardised data"
-            )
-        variables, size = labels_of(self.loadings).rows, self.loadings.shape[-2]
-
-        def each(given: Any, own: Any, name: str) -> np.ndarray:
-            value = np.asarray(own if given is None else arrays.numeric(given, name, variables))
-            if value.shape[-1:] not in ((), (size,)):
-                raise ValueError(f"give one {name} for all, or for each of the {size} variables")
-            return value + np.zeros(size)
-
-        spread = each(deviation, self._deviation, "deviation")
-        if deviation is not None and not (spread > 0).all():
-            raise ValueError("each deviation must be positive")
-        return each(mean, self.mean, "mean"), spread
-
     @property
     def _lacks_units(self) -> bool:
         return self.mean is None and np.allclose(np.nan_to_num(self._deviation, nan=1), 1)
+
+    def _require_known_answers(self, values: np.ndarray) -> None:
+        """An answer that one item has not met may be rare, but one beyond all is on another scale."""
+        categories = self.sampling.evidence.categories
+        assert categories is not None
+        own, low, high = (
+            values[..., categories.items],
+            np.nanmin(categories.levels),
+            np.nanmax(categories.levels),
+        )
+        for *row, item in np.argwhere((own < low) | (own > high))[:1]:
+            name = listed(labels_of(self.loadings).rows, [categories.items[item]])
+            raise ValueError(
+                f"the items were fitted with answers from {low:g} to {high:g}, but {name} has {own[*row, item]:g}"
+            )
 
     def _ordinal_scorers(
         self, batch: tuple[int, ...]

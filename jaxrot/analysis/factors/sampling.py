@@ -1,6 +1,7 @@
 """What only the rows can tell of a fit: its test, and the covariance of its estimates."""
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -40,8 +41,28 @@ class Sampling:
         centred = self.evidence.centred
         self.has_rows = centred is not None
         self.pieced = self.evidence.is_pieced
-        self.observed_mean = centred and centred.mean
+        self.observed_mean: Any = centred and centred.mean
         self.evidence = self.evidence.detached()
+
+    def members(self, index: tuple[Any, ...]) -> "Sampling":
+        """For a part of a batch."""
+        part = copy(self)
+        part.evidence, part.extraction = (
+            self.evidence.member(index),
+            Extraction(*(x[index] for x in self.extraction)),
+        )
+        part.incomplete = self.incomplete and Incomplete(*(each[index] for each in self.incomplete))
+        part.observed_mean = self.observed_mean[index] if self.has_rows else None
+        places = {
+            old: np.unravel_index(new, np.shape(index[0]))
+            for new, old in enumerate(zip(*map(np.ravel, index), strict=True))
+        }
+        part.saved = {
+            (places[old], robust): x for (old, robust), x in self.saved.items() if old in places
+        }
+        if "fit" in vars(self):
+            part.fit = Fit._make(each[index] if np.ndim(each) else each for each in self.fit)
+        return part
 
     @cached_property
     def fit(self) -> Fit:
@@ -50,21 +71,24 @@ class Sampling:
         safe = np.where(valid[..., None, None], evidence.matrix, np.eye(own.shape[-1]))
         definite = valid & matrices.is_definite(safe)
         test = goodness.likelihood_ratio(safe, loadings, own, evidence.n_obs, definite)
-        degrees, unseen = goodness.degrees_of_freedom(*loadings.shape[-2:]), 0
+        unseen = (
+            int(np.broadcast_to(evidence.unseen, safe.shape).sum(axis=(-2, -1)).max(initial=0)) // 2
+        )
+        degrees = goodness.degrees_of_freedom(*loadings.shape[-2:]) - unseen
         if self.pieced or self.robust or self.incomplete:
             test = Test(*(np.broadcast_to(each, valid.shape).copy() for each in test))
             test = test._replace(rows=test.rows.astype(float))
             for index in map(tuple, np.argwhere(valid)):
                 member, better = evidence.member(index), None
                 if self.incomplete:
-                    better, unseen = incomplete_test(member, self.incomplete.deviance[index])
+                    better = incomplete_test(member, self.incomplete.deviance[index])
                 elif member.is_pieced or self.robust:
                     given = loadings[index], own[index], test.discrepancy[index]
                     better = goodness.scaled_test(influence(member), *given)
                 for whole, part in zip(test, better or (), strict=False):
                     whole[index] = part
         residuals = evidence.matrix - implied(loadings, own)
-        return goodness.indices(test, residuals, degrees - unseen, evidence.n_obs)
+        return goodness.indices(test, residuals, degrees, unseen, evidence.n_obs)
 
     def covariance(self, index: tuple[int, ...], robust: bool) -> np.ndarray:
         """Of one fit's loadings, row by row, and uniquenesses, in the units that it shows."""

@@ -13,6 +13,7 @@ METHODS = {name: name for name in ("regression", "bartlett", "ten-berge", "ander
     "anderson": "anderson-rubin",
 }
 _SIMULATED_ROWS, _MOST_STEPS = 5000, 50
+_MOST_ERROR = 3  # that gaps may add to a score, in variances of its factor
 
 
 class Model(NamedTuple):
@@ -31,6 +32,21 @@ def linear_weights(method: str, model: Model, correlations: np.ndarray) -> np.nd
         return _whitened(weighted, correlations)
     regression = power(correlations, -1) @ model.loadings @ model.phi
     return regression if method == "regression" else _ten_berge(regression, correlations, model.phi)
+
+
+def unmeasured(absent: np.ndarray, model: Model) -> np.ndarray:
+    """For each row and factor, whether the gaps leave Bartlett's score mostly error."""
+    loadings = np.nan_to_num(model.loadings / np.sqrt(model.uniquenesses)[..., None])
+    factors = loadings.shape[-1]
+    memory.require(24 * absent[..., 0].size * factors**2)
+    products = (loadings[..., :, None] * loadings[..., None, :]).reshape(*loadings.shape[:-1], -1)
+
+    def errors(present: np.ndarray) -> np.ndarray:
+        information = present @ products
+        information = information.reshape(*information.shape[:-1], factors, factors)
+        return np.linalg.diagonal(np.linalg.inv(information + 1e-9 * np.eye(factors)))
+
+    return errors(~absent) > _MOST_ERROR + errors(np.ones((1, absent.shape[-1])))
 
 
 def _whitened(weights: np.ndarray, covariance: np.ndarray) -> np.ndarray:

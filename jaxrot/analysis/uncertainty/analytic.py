@@ -7,6 +7,7 @@ import numpy as np
 from jaxrot.analysis.alignment.draws import align
 from jaxrot.analysis.uncertainty.intervals import Estimates, Uncertainty, normal_limits, summarise
 from jaxrot.analysis.uncertainty.rotating import Rotator
+from jaxrot.analysis.uncertainty.statistics import Spread
 from jaxrot.names import look_up
 from jaxrot.rotation.arguments import fraction, whole_number
 from jaxrot.runtime import memory
@@ -66,7 +67,7 @@ def standard_errors(
     def parts(stack: np.ndarray) -> Estimates:
         return Estimates(*np.split(stack.reshape(*batch, -1, factors), [size], axis=-2))
 
-    for end, plain in zip(limits, normal_limits(fit, parts(errors), level), strict=True):
+    for end, plain in zip(limits, normal_limits(fit, parts(errors), Spread(level)), strict=True):
         undrawn = ~np.isin(np.arange(len(end)), drawn)
         end[undrawn] = np.concatenate(plain, axis=-2).reshape(end.shape)[undrawn]
     names = ["delta method"] * (len(drawn) < max(len(sound), 1)) + ["rotation of draws"] * bool(

@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxrot.analysis.alignment.draws import align
 from jaxrot.analysis.correlations.moments import Centred
-from jaxrot.analysis.uncertainty.intervals import Estimates, Uncertainty, summarise
+from jaxrot.analysis.uncertainty.intervals import Estimates, Uncertainty, normal_limits, summarise
+from jaxrot.analysis.uncertainty.statistics import Spread
 from jaxrot.rotation.arguments import fraction, whole_number
 from jaxrot.runtime import memory
 from jaxrot.runtime.progress import progress_bar
@@ -17,40 +18,55 @@ from jaxrot.status import RotationWarning
 from jaxrot.tuning import RESAMPLING_PIECE
 
 
+def units_of(groups: Any, rows: int) -> np.ndarray:
+    """For each row, the number of its group; or of its block, given their length."""
+    groups = 1 if groups is None else groups
+    if np.ndim(groups) == 0:
+        units = np.arange(rows) // whole_number(groups, "groups, as the length of a block,", 1)
+    elif np.shape(groups) != (rows,):
+        raise ValueError(
+            f"groups must label each of the {rows} rows, not have shape {np.shape(groups)}"
+        )
+    else:
+        from pandas import factorize
+
+        units = factorize(np.asarray(groups))[0]
+    if units.min() < 0 or units.max() < 1:
+        raise ValueError("groups must have at least two different labels, and none missing")
+    return units
+
+
 def bootstrap(
-    fit: Any, data: Centred, replicates: int, level: float, seed: int, progress: bool
+    fit: Any, data: Centred, groups: Any, replicates: int, level: float, seed: int, progress: bool
 ) -> Uncertainty:
     replicates, seed = whole_number(replicates, "replicates", 2), whole_number(seed, "seed", 0)
+    units, spread = units_of(groups, data.sample.rows), Spread(fraction(level, "level"))
+    count = int(units.max()) + 1
 
     def repeats(replicate: int) -> np.ndarray:
         # A stream for each replicate, so that the result does not depend on the pieces.
-        rows = data.sample.rows
-        drawn = np.random.default_rng([seed, replicate]).integers(rows, size=rows)
-        return np.bincount(drawn, minlength=rows)
+        drawn = np.random.default_rng([seed, replicate]).integers(count, size=count)
+        return np.bincount(drawn, minlength=count)[units]
 
-    tails = [(1 - fraction(level, "level")) / 2, (1 + level) / 2]
     draws, counts = _replicate(fit, data, repeats, replicates, progress)
-    limits = [
-        Estimates(*pair)
-        for pair in zip(*(np.quantile(each, tails, axis=0) for each in draws), strict=True)
-    ]
-    errors = Estimates(*(each.std(axis=0, ddof=1) for each in draws))
-    return summarise(fit, errors, level, "bootstrap", limits, **counts)
+    limits = list(map(Estimates, *map(spread.limits, (fit.loadings, fit.phi), draws)))
+    errors = Estimates(*map(spread.errors, draws))
+    return summarise(fit, errors, level, "bootstrap", limits, spread=spread, **counts)
 
 
-def jackknife(fit: Any, data: Centred, level: float, progress: bool) -> Uncertainty:
-    level, everyone = fraction(level, "level"), np.arange(data.sample.rows)
-    draws, counts = _replicate(
-        fit, data, lambda left_out: everyone != left_out, data.sample.rows, progress
-    )
-    errors = Estimates(*(each.std(axis=0) * np.sqrt(data.sample.rows - 1) for each in draws))
-    return summarise(fit, errors, level, "jackknife", **counts)
+def jackknife(fit: Any, data: Centred, groups: Any, level: float, progress: bool) -> Uncertainty:
+    units = units_of(groups, data.sample.rows)
+    spread = Spread(fraction(level, "level"), int(units.max()) + 1, groups is not None)
+    draws, counts = _replicate(fit, data, lambda each: units != each, spread.left_out, progress)
+    errors = Estimates(*map(spread.errors, draws))
+    limits = normal_limits(fit, errors, spread)
+    return summarise(fit, errors, level, "jackknife", limits, spread=spread, **counts)
 
 
 def _replicate(
     fit: Any, data: Centred, repeats: Callable[[int], np.ndarray], count: int, progress: bool
 ) -> tuple[Estimates, dict[str, Any]]:
-    if np.iscomplexobj(data.values):
+    if np.iscomplexobj(fit.loadings):
         raise TypeError("intervals need real data")
     (size, factors), stride = (
         fit.loadings.shape,

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrot.analysis.units import is_standardised
 from jaxrot.backends.execution import Execution
 from jaxrot.backends.jacobian import jacobian
 from jaxrot.backends.placement import named_devices
@@ -32,6 +33,9 @@ class Rotator:
         self._options = with_roles(options, Role.PROBLEM, Role.CLIMB)
         self._device, self._starts = options.get("device"), with_roles(options, Role.STARTS)
         self._model = _as_given
+        if is_standardised(options):
+            del self._options["normalize"]
+            self._model = _standardised if options.get("basis") is None else _scaled
         if self._criterion is None:
             self._criterion = _concentration
             self._model = _over_noise if fit.method == "ml" else _standardised
@@ -112,6 +116,12 @@ def _standardised(parameters: Any, item: Item) -> Item:
     item = _as_given(parameters, item)
     variances = xp.sum(item.matrix**2, axis=-1) + parameters[..., -item.matrix.shape[-2] :]
     return item._replace(weights=xp.abs(variances) ** -0.5)
+
+
+def _scaled(parameters: Any, item: Item) -> Item:
+    """By one weight for all the coefficients of a basis."""
+    item = _standardised(parameters, item)
+    return item._replace(weights=xp.mean(item.weights**-2, axis=-1, keepdims=True) ** -0.5)
 
 
 def _concentration(loadings: Any) -> Any:

@@ -39,7 +39,7 @@ def suits(job: Job) -> bool:
     plan, (rows, columns) = job.plan, job.plan.loadings.shape
     if rows * columns < tuning.FEWEST_SAMPLED_LOADINGS or rows < 8 * columns:
         return False
-    plain = not (plan.closed_form or plan.cosine) and job.shared.to_basis is None
+    plain = not (plan.closed_form or plan.transform)
     plain &= plan.geometry.groups == 1 and not plan.criterion.has_custom_rules
     if not (plain and direct.speaks_numpy(plan) and row_sums(plan.criterion)):
         return False
