@@ -14,6 +14,7 @@ import xarray as xr
 from harness import duration, output_of, print_machine, print_row, timed
 
 MONTHS, SOURCES = 600, 80
+TOOLS = {"xeofs": "xeofs", "jaxrot": "jaxrot", "one_start": "jaxrot, one start"}
 ROWS = [(10_000, 10), (10_000, 60), (100_000, 10), (100_000, 60)]
 
 
@@ -31,11 +32,15 @@ def simulated(cells):
     return xr.DataArray(field, {"time": np.arange(MONTHS), "lat": lat, "lon": lon})
 
 
-def by_jaxrot(modes):
+def by_jaxrot(modes, starts=None):
     from jaxrot import pca
 
     options = {"dim": "time", "weights": "coslat", "rotation": "varimax", "normalize": "kaiser"}
-    return lambda field: pca(field, modes, **options).loadings
+    return lambda field: pca(field, modes, n_starts=starts, **options).loadings
+
+
+def by_one_start(modes):
+    return by_jaxrot(modes, 1)
 
 
 def by_xeofs(modes):
@@ -70,21 +75,21 @@ def main():
     if not importlib.util.find_spec("xeofs"):
         sys.exit("this benchmark needs xeofs")
     print_machine()
-    names = "Cells", "Modes", "Warm", "xeofs", "First call", "xeofs", "Memory, in fields", "xeofs"
-    print_row(*names, "Least congruence", header=True)
+    names = "Warm", "xeofs' time over it", "First call", "xeofs' over it", "Memory, in fields"
+    print_row("Cells", "Modes", "Tool", *names, "Least congruence", header=True)
     for cells, modes in (ROWS[each] for each in arguments.rows):
-        with tempfile.TemporaryDirectory() as folder:
-            files = {tool: Path(folder, f"{tool}.npy") for tool in ("jaxrot", "xeofs")}
-            ours, theirs = (
-                json.loads(
-                    output_of(sys.executable, __file__, "--measure", tool, cells, modes, file)
-                )
-                for tool, file in files.items()
-            )
-            likeness = np.abs(np.load(files["jaxrot"]).T @ np.load(files["xeofs"])).max(axis=1)
-        times = [(duration(ours[each]), f"{theirs[each] / ours[each]:.1f} x") for each in (1, 0)]
-        memory = f"{ours[2]:.1f}", f"{theirs[2]:.1f}"
-        print_row(f"{cells:,}", modes, *times[0], *times[1], *memory, f"{likeness.min():.4f}")
+        maps, figures = {}, {}
+        for tool, name in TOOLS.items():
+            with tempfile.TemporaryDirectory() as folder:
+                given = tool, cells, modes, (file := Path(folder, "maps.npy"))
+                figures[tool] = json.loads(output_of(sys.executable, __file__, "--measure", *given))
+                maps[tool] = np.load(file)
+            ours, theirs = figures[tool], figures["xeofs"]
+            times = [
+                x for at in (1, 0) for x in (duration(ours[at]), f"{theirs[at] / ours[at]:.1f}")
+            ]
+            likeness = np.abs(maps[tool].T @ maps["xeofs"]).max(axis=1).min()
+            print_row(f"{cells:,}", modes, name, *times, f"{ours[2]:.1f}", f"{likeness:.4f}")
 
 
 if __name__ == "__main__":

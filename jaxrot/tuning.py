@@ -67,7 +67,7 @@ MOST_DIRECT_CALLS = 2  # a job that comes a third time is likely to keep coming
 
 # python benchmarks/huge.py
 
-FEWEST_HUGE_LOADINGS = 700_000  # from here on a matrix is worked through in blocks of rows
+FEWEST_HUGE_LOADINGS = 400_000  # from here on a matrix is worked through in blocks of rows
 FEWEST_SAMPLED_LOADINGS = 200_000  # and from here, if a sample of them can lead the way
 BLOCK_LOADINGS = 24_000  # so that a block and all that is made from it stay in the cache
 FEWEST_BLOCK_ROWS = 750  # or the products lose their speed

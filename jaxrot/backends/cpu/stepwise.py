@@ -47,8 +47,7 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progr
     starts = range(int(shared.limits.most_starts))
     shared = jax.device_put(shared, processor())
     problem, tally, blank = compiled(_prepare, plan, shared, item)(shared, item)
-    # Side by side, what is known when a start ends would depend on timing.
-    zero, unknown = np.int32(0), tally.best
+    zero, unknown, bests = np.int32(0), tally.best, [tally.best]
     proceed = compiled(_proceed, plan, shared, problem, zero, blank, zero, unknown)
     note = compiled(_record, plan, shared, tally, unknown)
     stride = max(effort.PAUSE_MICROSECONDS / effort.evaluation_microseconds(plan), 1)
@@ -56,10 +55,15 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progr
     def attempt(index: int) -> Run:
         nonlocal stride
         given, course, spent = (shared, problem, np.int32(index)), blank, 0
+        # Each start knows the best of a fixed number of earlier ones, or timing would decide.
+        earlier = max(index - 2 * (threads - 1), 0)
+        while len(bests) <= earlier:
+            give_up_if_unwanted()
+            time.sleep(1e-4)
         while True:
             give_up_if_unwanted()
             began, fuel = time.perf_counter(), np.int32(min(spent + stride, climbing.ENDLESS))
-            course, run = proceed(*given, course, fuel, tally.best if threads == 1 else unknown)
+            course, run = proceed(*given, course, fuel, bests[earlier])
             before, spent = spent, int(run.evaluations)
             progress.add(spent - before)
             if int(run.status) != RUNNING:
@@ -71,6 +75,7 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progr
     def keep(run: Run) -> bool:
         nonlocal tally
         tally = note(shared, tally, run)
+        bests.append(tally.best)
         return bool(tally.unfinished)
 
     if tally.unfinished:

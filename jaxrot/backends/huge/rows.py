@@ -102,7 +102,9 @@ class Rows:
 
     def with_slopes(self, place: Place) -> tuple[Any, Place]:
         step = np.abs(place[0] @ self._root.inverse - self._turn).max()
-        if not self._moments and (self._sketching or self._may_be_rough and step > _ROUGH_STEP):
+        # Rough values have a bias, so after an exact one a small gain would look like a loss.
+        far = step > (_ROUGH_STEP if self.rough else _REMODELLING_STEP)
+        if not self._moments and (self._sketching or self._may_be_rough and far):
             modelled = step > _REMODELLING_STEP and not self._sketching
             task = passes.modelled_terms if modelled else passes.rough_terms
             value, slopes = self._evaluate(place, task)
