@@ -24,7 +24,7 @@ from jaxrot.tuning import LAZY_CHUNK_BYTES
 
 
 class BothSides(NamedTuple):
-    """`left @ middle @ right.T` approximates the analysed data, and `middle` is largest on its diagonal."""
+    """`left @ middle @ right.T` approximates the data; `middle` is largest on its diagonal."""
 
     left: HostTable
     middle: HostTable
@@ -33,8 +33,7 @@ class BothSides(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Components(Fitted):
-    """Principal components. `scores(data) @ loadings.T` approximates the data as they were analysed:
-    less `mean`, and over `scale`.
+    """Principal components. `scores(data) @ loadings.T` approximates `(data - mean) / scale`.
 
     Attributes:
         eigenvalues: The variances of the components before rotation.
@@ -100,7 +99,7 @@ class Components(Fitted):
             return dual @ np.linalg.inv(self.rotation).mT
 
     def reconstruct(self, scores: TableLike) -> HostTable:
-        """The data, in its own units, that these scores stand for; about zero after a fit to `corr`."""
+        """The data, in its own units, that these scores stand for; centred after `corr`."""
         values = moments.in_variable_order(
             scores, labels_of(self.loadings).columns, self.loadings.shape[-1]
         )
@@ -177,7 +176,9 @@ class Components(Fitted):
         return self.unitless
 
     def _one_by_one(self, tables: Iterator[np.ndarray]) -> dict[str, np.ndarray]:
-        failed = SimpleNamespace(loadings=self.loadings * np.nan, phi=self.phi, converged=False)
+        failed = SimpleNamespace(
+            loadings=np.nan * np.asarray(self.loadings), phi=self.phi, converged=False
+        )
         fits = []
         for table in tables:
             try:
@@ -200,7 +201,8 @@ class Components(Fitted):
         weights = self.score_weights
         if weights.ndim > 2 or self.decay is not None or data.shape[1:] != weights.shape[:1]:
             raise ValueError(
-                f"sparse or lazy data need one fit without a Hilbert transform, and its {weights.shape[-2]} variables"
+                "sparse or lazy data need one fit without a Hilbert transform, and its "
+                f"{weights.shape[-2]} variables"
             )
         if arrays.is_sparse(data):
             return sparse.checked(data) @ (weights := weights / scale.T) - mean @ weights

@@ -137,7 +137,7 @@ def _rotated(
     again: dict[str, Any],
 ) -> Components:
     """`again` are the further arguments for a refit."""
-    count, variables = wanted.count, found.variables
+    count, variables = wanted.components, found.variables
     valid = usable(found.eigenvalues[..., :count])
     blank = np.where(valid, 1, np.nan)[..., None]
     eigenvalues = found.eigenvalues[..., :count] * blank

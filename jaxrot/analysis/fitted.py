@@ -102,12 +102,11 @@ class Fitted(Factors):
             raise TypeError("this is a single fit, not a batch to index")
         places = np.nonzero(np.ones(shape))
         chosen = tuple(each.reshape(shape)[index] for each in places)
-        changes = {
+        changes: dict[str, Any] = {
             name: _part(value, chosen) for name, value in vars(self).items() if name != "extremes"
         }
-        return replace(
-            self, **changes | {"rotations": tuple(each[chosen] for each in self.rotations)}
-        )
+        changes["rotations"] = tuple(each[chosen] for each in self.rotations)
+        return replace(self, **changes)
 
     def named(self, names: Iterable[Any] | Mapping[Any, Any]) -> Self:
         """A copy with these names for the factors; a mapping renames only some."""
@@ -237,7 +236,7 @@ class Fitted(Factors):
 def _part(value: Any, chosen: tuple[Any, ...]) -> Any:
     """Of a field of a batch."""
     if isinstance(value, moments.Sample):
-        return value._make(_part(each, chosen) for each in value)
+        return moments.Sample(*(_part(each, chosen) for each in value))
     if hasattr(value, "members"):
         return value.members(chosen)
     return value[chosen] if isinstance(value, np.ndarray) else value

@@ -65,7 +65,7 @@ class Layout(ABC):
         return whole
 
     def plain(self, option: Any) -> Any:
-        """An option whose rows are the places, such as a target or weights, for the flat analysis."""
+        """An option whose rows are the places, such as a target, for the flat analysis."""
         if isinstance(option, partial):
             return partial(option.func, *option.args, **self.plain(option.keywords))
         if isinstance(option, Mapping):

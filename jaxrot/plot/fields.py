@@ -29,7 +29,7 @@ def maps(
     ax = (
         _panels(len(chosen) * (1 + phased), 2 if phased else _ACROSS)
         if ax is None
-        else list(np.ravel(ax))
+        else list(np.array(ax, object).ravel())
     )
     if len(ax) < len(chosen) * (1 + phased):
         raise ValueError(f"these maps need {len(chosen) * (1 + phased)} axes, not {len(ax)}")

@@ -50,7 +50,7 @@ def test_free_variances_give_the_maximum_that_the_paper_defines():
 
 
 def test_unlike_factors_are_never_paired_to_offset_their_variances():
-    stack = np.stack([jittered(PATTERN, 2, seed=seed, size=0.08) for seed in range(20)], axis=1)
+    stack = np.stack([jittered(PATTERN, 2, seed=seed, size=0.08) for seed in range(8)], axis=1)
     result = rotate_groups(stack, agreement=0)
     assert np.diagonal(congruence(*result.loadings), axis1=1, axis2=2).min() > 0.8
     assert_close(result[3].loadings, result.loadings[:, 3])

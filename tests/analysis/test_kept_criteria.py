@@ -38,7 +38,7 @@ def fitted(criterion, **options):
 
 
 def errors(fit):
-    return np.stack([fit.standard_errors().loadings, fit.bootstrap(DATA, 8).loadings])
+    return np.stack([fit.standard_errors(method="delta").loadings, fit.bootstrap(DATA, 8).loadings])
 
 
 @cache
@@ -115,7 +115,7 @@ def test_fits_and_estimators_give_the_same_in_a_new_process(tmp_path):
 import pickle, sys, numpy as np
 estimator, data, expected = pickle.load(open(sys.argv[1], "rb"))
 assert estimator.rotation(np.ones((2, 2))) < 0
-assert np.allclose(estimator.result_.standard_errors().loadings, expected[0], atol=1e-6)
+assert np.allclose(estimator.result_.standard_errors(method="delta").loadings, expected[0], atol=1e-6)
 assert np.allclose(estimator.result_.bootstrap(data, 8).loadings, expected[1], atol=1e-6)
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "saved"], check=True)
@@ -134,7 +134,7 @@ def test_standard_errors_that_cannot_fit_are_refused(monkeypatch):
         jax.make_jaxpr(now.criterion)(HOLZINGER9)
     fit.refit.keywords["rotation"] = later.criterion  # it would fit once, but not for each slope
     with pytest.raises(MemoryError, match="use the bootstrap"):
-        fit.standard_errors()
+        fit.standard_errors(method="delta")
 
 
 def test_a_criterion_of_phi_is_kept_for_each_group_of_components():
@@ -190,4 +190,4 @@ def test_a_trace_that_cannot_be_restored_says_so_only_when_needed():
     fit = pickle.loads(saved.replace(b"reduce_sum_p", b"removed_op_p"))
     assert np.isfinite(fit.scores(DATA)).all()
     with pytest.raises(ValueError, match="saved under JAX"):
-        fit.standard_errors()
+        fit.standard_errors(method="delta")

@@ -1,4 +1,4 @@
-"""Write fields.npz, with what xeofs gives. Run as `python -m tests.data.fields`, with it installed."""
+"""`python -m tests.data.fields` writes fields.npz, with what xeofs gives."""
 
 from pathlib import Path
 

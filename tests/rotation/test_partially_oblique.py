@@ -99,9 +99,9 @@ def test_a_labelled_mask_follows_a_labelled_target():
     assert (options["oblique"].to_numpy() == LAST_APART).all()
 
 
-def test_derivatives_and_standard_errors():
+def test_derivatives_and_standard_errors(method="delta"):
     fit = factor_analysis(SCORES9, 3, rotation="quartimin", oblique=LAST_APART)
-    analytic, jackknife = fit.standard_errors(), fit.jackknife(SCORES9)
+    analytic, jackknife = fit.standard_errors(method="delta"), fit.jackknife(SCORES9)
     for errors in (analytic, jackknife):
         assert (np.asarray(errors.phi)[~LAST_APART] == 0).all()
     assert 0.8 < np.median(analytic.loadings / jackknife.loadings) < 1.1

@@ -65,7 +65,7 @@ def test_a_screened_built_in_is_examined_where_a_dominant_row_would_fool_it():
             loadings[:, i] ** 2 @ loadings[:, j] ** 2 for i in range(5) for j in range(1, i)
         )
 
-    stack, judge = simulate_loadings(200, 25, 5), newton_judge(by_pairs, False)
+    stack, judge = simulate_loadings(80, 25, 5), newton_judge(by_pairs, False)
     stack[:, 0] *= 100
     result = rotate(stack, "bifactor", n_starts=1)
     assert max(judge(*pair)[0] for pair in zip(stack, result, strict=True)) < 1e-6

@@ -68,7 +68,7 @@ class Alignment:
         return posterior.intervals(self, level)
 
     def summary(self, level: float = 0.95) -> Any:
-        """The same as a DataFrame; with two leading axes, chains and draws, also the split R-hat."""
+        """The same as a DataFrame; for two leading axes, chains and draws, with the split R-hat."""
         from jaxrot.analysis.uncertainty import posterior  # which needs this module
 
         return posterior.summary(self, level)
@@ -144,7 +144,8 @@ def align(
         return aligned
     names = layout.row_names()
     return cast(
-        Alignment, View(replace(aligned, variables=names and tuple(names.names)), layout, rows)
+        Alignment,
+        View(replace(aligned, variables=tuple(names.names) if names else None), layout, rows),
     )
 
 

@@ -160,7 +160,7 @@ def unseen_pairs(centred: Centred) -> Any:
         parts, part = connected_components(~unseen, directed=False)
         if parts > 1:
             raise ValueError(
-                f"no row links {listed(centred.variables, np.flatnonzero(part == 0))} with the other "
-                "variables; analyse each form by itself"
+                f"no row links {listed(centred.variables, np.flatnonzero(part == 0))} with the "
+                "other variables; analyse each form by itself"
             )
     return unseen if unseen.any() else np.False_

@@ -260,7 +260,11 @@ def about_zero(centred: Centred) -> Centred:
     table = np.nan_to_num(centred.answers) if centred.present is not None else centred.raw
     rows = np.expand_dims(centred.sample.n_obs, -1)
     deviation = np.sqrt(np.einsum("...ij,...ij->...j", table, table.conj()).real / (rows - 1))
-    changes = {"mean": np.zeros_like(centred.mean), "present": None, "products": None}
+    changes: dict[str, Any] = {
+        "mean": np.zeros_like(centred.mean),
+        "present": None,
+        "products": None,
+    }
     return replace(centred, table=table, deviation=deviation, **changes)
 
 

@@ -1,1 +1,1 @@
-"""Leading eigenvalues and directions of tables, of given matrices, and of what is too large for those."""
+"""Leading eigenvalues and directions, of tables of any kind and size."""

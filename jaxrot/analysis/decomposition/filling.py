@@ -72,7 +72,7 @@ def by_filling(values: Any, known: Margins, variables: Axis | None, wanted: Want
         squares, vectors, left, right = _singular(table, count, vectors)
         if not holes or (np.abs(squares - before) <= _SETTLED * squares + 1e-13 * total).all():
             break
-        own, before = squares[: wanted.count], squares
+        own, before = squares[: wanted.components], squares
         noise = max(total - own.sum(), 0) / max(min(rows - 1, columns) - len(own), 1)
         shrunk = np.sqrt(own) * np.maximum(1 - noise / np.maximum(own, 1e-300), 0)
         expected = lazy.outer(left[:, : len(own)] * shrunk, right[:, : len(own)], values) + shift

@@ -57,7 +57,7 @@ def _chunked(matrix: np.ndarray, like: Any, axis: int) -> Any:
 
 
 def block_lanczos(table: Any, count: int, guess: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The leading eigenpairs of `table @ table.H`. Each step takes two passes, so blocks are wide."""
+    """Leading eigenpairs of `table @ table.H`. A step takes two passes, so blocks are wide."""
     size, generator = len(table), np.random.default_rng(0)
     width = min(count + max(count, 30), size)
     memory.require(3 * width * table.shape[1] * table.itemsize)

@@ -46,7 +46,7 @@ def opened(data: Any, dim: Any, batch: Any, na_values: Any, wanted: Wanted) -> S
     if arrays.is_sparse(values):
         if codes and any(map(len, codes.columns)):
             raise ValueError("a sparse matrix has no missing values, and takes no na_values")
-        small = is_small_for_sparse(*values.shape, wanted.count)
+        small = is_small_for_sparse(values.shape[0], values.shape[1], wanted.components)
         return Source(
             moments.data_array(checked(values)) if small else values, layout, answers.NO_CODES
         )
@@ -97,7 +97,7 @@ def weights_of(given: Any, layout: Layout) -> Any:
         or weights.dtype.kind == "c"
     ):
         raise ValueError(
-            f"give a real weight for each of the {len(layout.kept)} variables, not shape {weights.shape}"
+            f"give {len(layout.kept)} real weights, one a variable, not shape {weights.shape}"
         )
     weights = np.broadcast_to(weights.ravel(), layout.kept.shape)[layout.kept].astype(float)
     if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():

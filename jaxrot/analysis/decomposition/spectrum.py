@@ -13,7 +13,7 @@ from jaxrot.tuning import MOST_WHOLE_SPECTRUM, ONE_THREAD_SPECTRA, lanczos_pays
 
 
 class Wanted(NamedTuple):
-    count: int
+    components: int
     spare: bool  # one more, if there is one
     standardize: bool
     center: bool
@@ -21,9 +21,11 @@ class Wanted(NamedTuple):
 
     def among(self, rows: int, columns: int) -> int:
         """How many to find in such a table."""
-        if self.count > (most := min(rows - self.center, columns)):
-            raise ValueError(f"{rows} rows of {columns} variables have no {self.count} components")
-        return min(self.count + self.spare, most)
+        if self.components > (most := min(rows - self.center, columns)):
+            raise ValueError(
+                f"{rows} rows of {columns} variables have no {self.components} components"
+            )
+        return min(self.components + self.spare, most)
 
     def scale(self, deviation: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -55,11 +57,11 @@ def of_table(centred: Centred, wanted: Wanted) -> Spectrum:
 
 def of_matrix(corr: Any, wanted: Wanted) -> Spectrum:
     matrix, variables, deviation = matrices.given_correlations(corr)
-    if wanted.count > (size := matrix.shape[-1]):
-        raise ValueError(f"{size} variables have no {wanted.count} components")
+    if wanted.components > (size := matrix.shape[-1]):
+        raise ValueError(f"{size} variables have no {wanted.components} components")
     scale = wanted.scale(deviation)
     matrix = matrix * (spread := deviation / scale)[..., None] * spread[..., None, :]
-    found = leading(matrix, min(wanted.count + wanted.spare, size), np.True_)
+    found = leading(matrix, min(wanted.components + wanted.spare, size), np.True_)
     return Spectrum(*found, None, deviation, scale, None, variables)
 
 

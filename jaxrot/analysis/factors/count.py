@@ -46,7 +46,7 @@ class FactorCount(Printed):
         return f"The residual correlations suggest {self.n_factors} factor{plural}"
 
     def fits(self, most: int | None = None) -> Any:
-        """A DataFrame of fit indices for 1 to `most` factors; by default for some about the count."""
+        """A DataFrame of fit indices for 1 to `most` factors; by default about the count."""
         from pandas import DataFrame, RangeIndex
 
         evidence, least = self._evidence, max(self.n_factors - _BEFORE, 1) if most is None else 1

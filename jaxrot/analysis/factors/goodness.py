@@ -42,7 +42,7 @@ class Fit(NamedTuple):
         if self.degrees_of_freedom <= 0:
             return f"{residual}; the model has no degrees of freedom to test"
         if np.isnan(self.chi_square):
-            return f"{residual}; tests of fit need n_obs, and enough rows for positive definite correlations"
+            return f"{residual}; tests of fit need n_obs, and correlations that are definite"
         interval = f" (90%: {self.rmsea_lower:.3f} to {self.rmsea_upper:.3f})"
         return (
             f"{'Scaled chi' if self.scaled else 'Chi'}-square {self.chi_square:.2f} on "

@@ -199,7 +199,7 @@ class FactorAnalysis(Fitted):
             if self.sampling.pieced and not matrices.is_definite(np.asarray(self.correlations)):
                 yield "The correlations, estimated pair by pair, are not positive definite"
             if unseen := int(self.sampling.evidence.unseen.sum()) // 2:
-                yield f"{unseen} pairs of variables share no rows; the model gives their correlations"
+                yield f"{unseen} pairs share no rows; the model gives their correlations"
             yield from str(self.fit).splitlines()
             columns = {"uniqueness": self.uniquenesses, "complexity": self.complexity}
             yield from report.factor_tables(self, self.total_variance, **columns)
@@ -267,7 +267,7 @@ class FactorAnalysis(Fitted):
         return self.mean is None and np.allclose(np.nan_to_num(self._deviation, nan=1), 1)
 
     def _require_known_answers(self, values: np.ndarray) -> None:
-        """An answer that one item has not met may be rare, but one beyond all is on another scale."""
+        """An answer that one item has not met may be rare; one beyond all is on another scale."""
         categories = self.sampling.evidence.categories
         assert categories is not None
         own, low, high = (
@@ -278,7 +278,8 @@ class FactorAnalysis(Fitted):
         for *row, item in np.argwhere((own < low) | (own > high))[:1]:
             name = listed(labels_of(self.loadings).rows, [categories.items[item]])
             raise ValueError(
-                f"the items were fitted with answers from {low:g} to {high:g}, but {name} has {own[*row, item]:g}"
+                f"the items were fitted with answers from {low:g} to {high:g}, "
+                f"but {name} has {own[*row, item]:g}"
             )
 
     def _ordinal_scorers(

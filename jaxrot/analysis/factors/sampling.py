@@ -61,7 +61,7 @@ class Sampling:
             (places[old], robust): x for (old, robust), x in self.saved.items() if old in places
         }
         if "fit" in vars(self):
-            part.fit = Fit._make(each[index] if np.ndim(each) else each for each in self.fit)
+            part.fit = Fit._make(np.asarray(x)[index] if np.ndim(x) else x for x in self.fit)
         return part
 
     @cached_property

@@ -15,13 +15,13 @@ from jaxrot.rotation.report import Printed
 
 
 class Spread(NamedTuple):
-    """How replicates give errors and limits: by percentiles, unless some were `left_out` in turn."""
+    """How replicates give errors and limits: by percentiles, unless some were `left_out`."""
 
     level: float
     left_out: int = 0
     few: bool = False  # groups were left out, for which Student's t serves
 
-    def errors(self, draws: np.ndarray) -> np.ndarray:
+    def errors(self, draws: Any) -> np.ndarray:
         return (
             draws.std(axis=0) * np.sqrt(self.left_out - 1)
             if self.left_out
@@ -33,7 +33,7 @@ class Spread(NamedTuple):
         """Of the error."""
         return stdtrit(self.left_out - 1, self._tails) if self.few else ndtri(self._tails)
 
-    def limits(self, estimate: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    def limits(self, estimate: Any, draws: Any) -> np.ndarray:
         if self.left_out:
             return estimate + np.multiply.outer(self.multiples, self.errors(draws))
         return np.quantile(draws, self._tails, axis=0)
