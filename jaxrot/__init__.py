@@ -28,6 +28,7 @@ _EXPORTS = {
     "analysis.group_result": ["Group", "GroupRotation"],
     "analysis.groups": ["rotate_groups"],
     "analysis.uncertainty": ["Estimates", "Uncertainty"],
+    "benchmark.criteria": ["CriteriaComparison", "compare_criteria"],
     "benchmark.comparison": ["Comparison", "compare_solvers"],
     "benchmark.simulation": ["simulate_loadings"],
     "criteria.catalogue": ["traits"],
@@ -44,6 +45,7 @@ __all__ = [
     "BothSides",
     "Comparison",
     "Components",
+    "CriteriaComparison",
     "CriterionReport",
     "Estimates",
     "FactorAnalysis",
@@ -69,6 +71,7 @@ __all__ = [
     "Uncertainty",
     "align",
     "check_criterion",
+    "compare_criteria",
     "compare_solvers",
     "congruence",
     "correlations",
@@ -107,6 +110,7 @@ if TYPE_CHECKING:
     from jaxrot.analysis.uncertainty import Estimates, Uncertainty
     from jaxrot.analysis.uncertainty.statistics import Statistic
     from jaxrot.benchmark.comparison import Comparison, compare_solvers
+    from jaxrot.benchmark.criteria import CriteriaComparison, compare_criteria
     from jaxrot.benchmark.simulation import simulate_loadings
     from jaxrot.criteria.catalogue import traits
     from jaxrot.rotation.check import CriterionReport, check_criterion

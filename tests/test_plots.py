@@ -1,12 +1,14 @@
 """The plots show the numbers that they are given."""
 
 import io
+from itertools import combinations
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from jaxrot import factor_analysis, parallel_analysis, pca, plot
-from tests.support import SCORES9, assert_close
+from tests.support import BFI25, SCORES9, assert_close
 
 
 def test_each_plot_draws_on_the_given_axes():
@@ -39,3 +41,12 @@ def test_a_diagram_shows_the_strong_paths():
     ]
     expected = [*SCORES9, *fit.loadings, *(f"{value:.2f}" for value in strong)]
     assert sorted(filter(None, shown)) == sorted(expected)
+
+
+def test_names_do_not_overprint():
+    figure = Figure()
+    ax = plot.factor_pair(BFI25[:, :2].round(1), figure.subplots())
+    figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(each) for each in ax.texts]
+    assert len(boxes) == 25
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))

@@ -109,7 +109,7 @@ def pca(
                 by_column(na_values, data.variables, data.raw.shape[-1]),
             )
         else:
-            source = sources.opened(data, dim, batch, na_values, wanted)
+            source = sources.opened(data, dim, batch, na_values, wanted, decay is not None)
             layout, na_values = source.layout, source.codes
             wanted = wanted._replace(weights=sources.weights_of(weights, layout))
             found = sources.decomposed(source, wanted, missing, decay)

@@ -1,9 +1,7 @@
-"""Compare solvers on the same matrices, from the same starts."""
+"""Compare solvers on the same matrices, from the same starts, to the same accuracy."""
 
-import math
-import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,52 +10,74 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.annotations import TableLike
-from jaxrot.backends.execution import Execution
-from jaxrot.backends.placement import host, named_devices
+from jaxrot.backends import Loops
+from jaxrot.backends.batch import Job
+from jaxrot.backends.placement import host
+from jaxrot.benchmark.entrants import DEFAULT_SOLVERS, entrants
+from jaxrot.benchmark.race import Finish, Race
 from jaxrot.benchmark.simulation import simulate_loadings
-from jaxrot.labels import labels_of
-from jaxrot.names import look_up
+from jaxrot.benchmark.tables import Compared, circumstances, finite_stack, quartiles
+from jaxrot.labels import Labels, labels_of
+from jaxrot.labels.view import unpacked
 from jaxrot.precision import precision
-from jaxrot.rotation import arrays, per_matrix
-from jaxrot.rotation.arguments import whole_number
+from jaxrot.rotation import arguments, arrays, per_matrix
+from jaxrot.rotation.criterion import choose_criterion
 from jaxrot.rotation.front import quietly, rotate
-from jaxrot.rotation.policy import Unexamined, as_solver
-from jaxrot.rotation.result import Rotation
+from jaxrot.rotation.job import Request, build_job
+from jaxrot.rotation.options import Role, completed, require_known, with_roles
+from jaxrot.rotation.policy import Unexamined
+from jaxrot.rotation.result import Method
 from jaxrot.runtime import memory, threads
+from jaxrot.runtime.progress import progress_bar
+from jaxrot.runtime.settings import own_settings
 from jaxrot.search.starts import random_starts
-from jaxrot.solvers import SOLVERS
+from jaxrot.solvers import Solver, UnsuitedError
 from jaxrot.solvers.diagnostics import History
-from jaxrot.status import Status
-from jaxrot.trees import is_key, take
+from jaxrot.trees import is_key
 
-DEFAULT_SOLVERS = ("lbfgs", "barzilai-borwein", "gradient-projection", "optax-lbfgs")
 _CURVES = 12  # runs whose history is kept
+_MOST_STEPS = 10_000
+_STAGES = 4  # for each solver: compiling, and three passes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """How each solver fared.
+class Comparison(Compared):
+    """How each solver fared. A run is solved once it is within `tol` of a maximum.
 
     Attributes:
-        table: One row for each solver. `converged` and `best` are shares of the runs; `best`
-            counts those that ended at the best optimum known for their matrix. No Newton steps
-            finish a solver's work here: it must stop by itself beside a maximum. `evaluations`
-            and `steps` are medians. `error` is the largest distance of a converged run from
-            its optimum, relative to the largest loading. `seconds_per_run` is warm, on all
-            cores; `compile_seconds` is what a first call took beyond that, on one core.
-        runs: One row for each solver, matrix and start.
-        histories: For each solver, the `History` of the first few runs.
+        table: One row for each solver. `converged` is the share of the runs that were solved, and
+            `best` of those solved at the best maximum known for their matrix. Counts and `seconds`
+            are medians, in which a run that was not solved is infinite; the quartiles end in
+            `_lower` and `_upper`. `evaluations` are the sum of `gradients` (each with its value),
+            of `values` alone and of Hessian `products`. `error` is the largest distance of a solved
+            run. `seconds_per_run` is the mean of all, warm and on one core.
+        runs: One row for each solver, matrix and start. A run's `seconds` are its share, by
+            evaluations, of its solver's measured time.
+        histories: For each solver, the `History` of the first few runs; after 64 steps, thinned.
+        distances: Likewise, their distances from their maxima.
+        settings: What was compared, with the seed and the versions.
     """
 
     table: pd.DataFrame
     runs: pd.DataFrame
     histories: dict[str, History]
+    distances: dict[str, np.ndarray] | None = field(default=None, kw_only=True)
+    settings: dict[str, Any] | None = field(default=None, kw_only=True)
 
-    def __repr__(self) -> str:
-        return self.table.to_string(float_format="{:.3g}".format)
-
-    def _repr_html_(self) -> str:
-        return self.table.to_html(float_format="{:.3g}".format, border=0)
+    def blocks(self) -> Iterator[Any]:
+        if settings := self.settings:
+            yield f"{settings['geometry'].capitalize()} rotation by {settings['criterion']}"
+            yield (
+                f"{len(self.runs) // len(self.table)} runs, each to within {settings['tol']:g} "
+                f"of a maximum or for {settings['max_steps']} steps; medians [quartiles]"
+            )
+        idle = [
+            name
+            for name in ("values", "products")
+            if name in self.table and not self.table[name].any()
+        ]
+        idle += ["gradients"] * (len(idle) == 2) + ["seconds_per_run"] * bool(settings)
+        yield self.shown().drop(columns=idle)
 
 
 def compare_solvers(
@@ -67,189 +87,220 @@ def compare_solvers(
     solvers: Iterable[str] | Mapping[str, Any] = DEFAULT_SOLVERS,
     n_starts: int | None = None,
     seed: int = 0,
+    tol: float | None = None,
+    max_steps: int | None = None,
+    progress: bool = True,
     **options: Any,
 ) -> Comparison:
-    """Run each solver once from each start of each matrix.
+    """Run each solver from each start of each matrix, until it is within `tol` of a maximum.
+
+    That maximum is where the solver was bound in an earlier pass, polished by the default solver.
 
     Args:
         loadings: One matrix or a stack. Default: 100 simulated matrices of 25 x 5.
         criterion: As for `rotate`.
-        solvers: Names, or a mapping from labels to anything that `rotate` takes as a solver.
-            Beside `rotate`'s names there are `"optax-lbfgs"`, `"adam"` and `"momentum"`.
+        solvers: Names, `"all"` for those that can take the criterion, or a mapping from labels to
+            anything that `rotate` takes as a solver. Beside `rotate`'s names there are
+            `"optax-lbfgs"`, `"adam"` and `"momentum"`.
         n_starts: For each matrix: the identity, then random ones. Default: enough for 100 runs.
         seed: For the starts and for simulated matrices.
-        **options: Passed to `rotate`, such as `oblique`, `normalize`, `tol` and `max_steps`.
+        tol: The distance, relative to the largest loading. Default: 1e-6, or 1e-4 in single
+            precision.
+        max_steps: For each run. Default: 10,000.
+        progress: Show a progress bar once the comparison has lasted a second.
+        **options: Passed to `rotate`, such as `oblique`, `normalize` and `device`.
     """
-    seed = whole_number(seed, "seed", 0)
-    given = simulate_loadings(100, 25, 5, seed=seed) if loadings is None else loadings
-    stack = np.asarray(arrays.loadings_array(given))
-    arrays.require_finite(stack, "the loadings", labels_of(given))
-    chosen = _named(solvers)
-    if not stack.size or not chosen:
-        raise ValueError("a comparison needs at least one matrix and one solver")
-    batch, count = stack.shape[:-2], stack[..., 0, 0].size
-    n_starts = -(-100 // count) if n_starts is None else whole_number(n_starts, "n_starts", 1)
-    # Each run has several results at a time, and a row of the table for each solver.
-    rows, columns = stack.shape[-2:]
-    each = 6 * arrays.working_dtype(stack).itemsize * columns * (rows + 2 * columns)
+    require_known(compare_solvers, options)
+    for name in options.keys() & {"init", "solver"}:
+        raise TypeError(f"a comparison chooses {name} itself; give n_starts or solvers")
+    seed, chosen = arguments.whole_number(seed, "seed", 0), entrants(solvers)
+    given = simulate_loadings(100, 25, 5, seed=seed) if loadings is None else unpacked(loadings)[0]
+    stack = finite_stack(given)
+    dtype, (*batch, rows, columns) = arrays.working_dtype(stack), stack.shape
+    count, limits = stack[..., 0, 0].size, precision(dtype)
+    n_starts = (
+        -(-100 // count) if n_starts is None else arguments.whole_number(n_starts, "n_starts", 1)
+    )
+    tol = limits.promised if tol is None else arguments.tolerance(tol)
+    max_steps = _MOST_STEPS if max_steps is None else max_steps
+    each = 6 * dtype.itemsize * columns * (rows + 2 * columns) + 15_000
     memory.require(n_starts * count * (each + 256 * len(chosen)))
-    starts = random_starts(n_starts, stack.shape[-1], arrays.working_dtype(stack), seed).copy()
-    starts[0] = np.eye(stack.shape[-1])
-
-    # The starts go on a new leading axis, so that options given for each matrix still broadcast.
-    def repeated(value: Any) -> Any:
-        return (jax.numpy if is_key(value) else np).broadcast_to(value, (n_starts, *value.shape))
+    starts = random_starts(n_starts, columns, dtype, seed).copy()
+    starts[0] = np.eye(columns)
 
     own = options.pop("per_matrix", None) or {}
+    own = {name: per_matrix.checked(name, own[name], tuple(batch), None, dtype) for name in own}
     options = arrays.matched_options({"criterion": criterion, **options}, labels_of(given).rows)
-    criterion = options.pop("criterion")
-    starts = starts.reshape(n_starts, *[1] * len(batch), *starts.shape[1:])
-    own = {name: per_matrix.checked(name, own[name], batch, None, starts.dtype) for name in own}
-    own_repeated = jax.tree.map(repeated, own)
-    climb = partial(
-        rotate, repeated(stack), criterion, n_starts=1, per_matrix=own_repeated, **options
+    problem = _Problem(
+        stack.astype(dtype), own, *_first_stage(options.pop("criterion"), options, own)
     )
-    strict: dict[str, Any] = {
-        "tol": 1e-12 if np.finfo(starts.dtype).bits == 64 else 1e-6,
-        "max_steps": None,
-        "sort": False,
+    init = starts.reshape(n_starts, *[1] * len(batch), columns, columns)
+    execution = arguments.execution(completed(options))
+    device = (execution.devices or (host(),))[0]
+    lanes = None if execution.backend_on(device) == Loops() and device.platform == "cpu" else device
+
+    with jax.enable_x64(not limits.single), own_settings(eager=True), quietly():
+        jobs = problem.jobs(chosen, init, max_steps, skipping=solvers == "all")
+        with progress_bar(_STAGES * len(jobs), "stages", progress) as advance:
+            races = {name: Race(job, lanes, advance) for name, (job, _) in jobs.items()}
+            with threads.limited(options.get("n_jobs")):
+                judged = _judged(races, problem, tol, advance)
+            # Nothing else runs while a solver is timed.
+            seconds = {
+                name: threads.interruptibly(partial(races[name].seconds, each[0].trips))
+                for name, each in judged.items()
+            }
+        searched = problem.rotated(1, seed=seed)
+
+    runs = pd.concat(
+        [_runs(name, chosen[name], *judged[name][:2], seconds[name], count, tol) for name in jobs],
+        ignore_index=True,
+    )
+    method = next(iter(jobs.values()))[1]
+    settings = {
+        name: getattr(method, name) for name in ("criterion", "geometry", "weighting", "basis")
     }
-
-    # Left to itself, `rotate` would answer a first small job without compiling, and might move a
-    # job that recurs to a GPU.
-    devices = named_devices(options.get("device")) or (host(),)
-    backend = options.get("backend") or Execution().backend_on(devices[0])
-    compiled: dict[str, Any] = {"backend": backend, "device": devices}
-    runs, timings = [], {}
-    with quietly():
-        few = _first_runs(climb, starts)
-        compiling, histories = _prepared(few, chosen, compiled, partial(few, **strict, **compiled))
-        for name, solver in chosen.items():
-            result, seconds = _timed(partial(climb, init=starts, solver=solver, **compiled))
-            polished = climb(init=result.rotation, **strict, **compiled)
-            runs.append(_describe(name, result, polished, options.get("tol")))
-            timings[name] = max(compiling[name] - seconds * len(few.args[0]), 0), seconds
-        searched = rotate(
-            stack[None],
-            criterion,
-            per_matrix=jax.tree.map(lambda x: x[:1], own_repeated),
-            seed=seed,
-            **options,
-        )
-    return _summarise(pd.concat(runs, ignore_index=True), searched, timings, histories)
+    settings |= {"tol": tol, "max_steps": max_steps, "device": device.device_kind}
+    settings |= {"solvers": {name: _described(job.plan.solver) for name, (job, _) in jobs.items()}}
+    notes = {name: _curves(each[0].notes) for name, each in judged.items()}
+    runs = _with_best(runs, searched, next(iter(notes.values()))[..., 0])
+    table = _table(runs, {name: chosen[name] for name in jobs})
+    return Comparison(
+        table.assign(compile_seconds=[judged[name][2] for name in table.index]),
+        runs,
+        {name: History(*np.moveaxis(each[..., :4], -1, 0)) for name, each in notes.items()},
+        distances={name: each[..., 4] for name, each in notes.items()},
+        settings=settings | circumstances(stack, seed, n_starts),
+    )
 
 
-def _named(solvers: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
-    import optax
-
-    known = {
-        **SOLVERS,
-        "optax-lbfgs": optax.lbfgs(),
-        "adam": optax.adam(optax.exponential_decay(0.05, 100, 0.5, end_value=1e-4)),
-        "momentum": optax.sgd(0.2, momentum=0.8),
-    }
-    if not isinstance(solvers, Mapping):
-        names = [solvers] if isinstance(solvers, str) else list(solvers)
-        if not all(isinstance(name, str) for name in names):
-            raise TypeError("give solver objects a label each: solvers={'label': solver}")
-        solvers = {name: name for name in names}
-    return {
-        label: Unexamined(as_solver(look_up("solver", x, known) if isinstance(x, str) else x))
-        for label, x in solvers.items()
-    }
+def _first_stage(criterion: Any, options: dict[str, Any], own: Any) -> tuple[Any, dict[str, Any]]:
+    """Of promax only the varimax has a solver."""
+    choice = choose_criterion(criterion, options.get("parameters") or {}, own, None)
+    if not choice.traits.second_target:
+        return criterion, options
+    kaiser = choice.parameters.get("kaiser", True)
+    weights = kaiser if options.get("normalize") is None else options["normalize"]
+    return "varimax", options | {"normalize": weights, "parameters": None, "oblique": None}
 
 
-def _timed(call: Callable[[], Rotation]) -> tuple[Rotation, float]:
-    """The result, and the warm seconds for each run."""
-    seconds: list[float] = []
-    while len(seconds) < 2 or len(seconds) < 6 and sum(seconds[1:]) < 0.2:
-        began = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - began)
-    return result, min(seconds) / np.size(result.status)
+@dataclass(frozen=True)
+class _Problem:
+    """The starts go on a new leading axis, so that options for each matrix still broadcast."""
+
+    stack: np.ndarray
+    own: Any
+    criterion: Any
+    options: dict[str, Any]
+
+    def rotated(self, copies: int, **more: Any) -> Any:
+        matrices, options = self._repeated(copies)
+        return rotate(matrices, self.criterion, **options, **more)
+
+    def jobs(
+        self, solvers: Mapping[str, Solver], init: np.ndarray, steps: int, skipping: bool
+    ) -> dict[str, tuple[Job, Method]]:
+        (matrices, options), jobs = self._repeated(len(init)), {}
+        for name, solver in solvers.items():
+            own = {"solver": Unexamined(solver), "init": init, "n_starts": 1, "max_steps": steps}
+            try:
+                request = Request(matrices, Labels(), self.criterion, completed(options | own))
+                jobs[name] = build_job(request, matrices.dtype)
+            except UnsuitedError:
+                if not skipping:
+                    raise
+        return jobs
+
+    def _repeated(self, copies: int) -> tuple[np.ndarray, dict[str, Any]]:
+        def repeated(value: Any) -> Any:
+            return (jax.numpy if is_key(value) else np).broadcast_to(value, (copies, *value.shape))
+
+        options = with_roles(self.options, Role.PROBLEM) | {"n_jobs": self.options.get("n_jobs")}
+        return repeated(self.stack), options | {"per_matrix": jax.tree.map(repeated, self.own)}
 
 
-def _describe(name: str, result: Any, polished: Any, tol: float | None) -> pd.DataFrame:
-    start, matrix = np.indices((len(result.status), result.status[0].size))
-    gap = np.abs(result.loadings - polished.loadings).max(axis=(-2, -1))
-    error = gap / np.maximum(np.abs(result.loadings).max(axis=(-2, -1)), 1e-300)
-    # Each of the two may be as far from the optimum as "converged" allows.
-    limits = precision(result.value.dtype)
-    allowed = 2 * limits.promised * max((tol or 0) / limits.tolerance, 1)
+def _judged(
+    races: Mapping[str, Race], problem: _Problem, tol: float, advance: Callable[[float], Any]
+) -> dict[str, tuple[Finish, Any, float]]:
+    """Each solver's runs, their maxima, and the seconds that compiling took."""
+    names, found = list(races)[::-1], {}  # optax's are slowest to compile, and come last
+    strict = 1e-6 if precision(problem.stack.dtype).single else 1e-12
+
+    def work(number: int) -> None:
+        race = races[names[number]]
+        compiling = race.compile()
+        advance(1)
+        ends = race.free(min(tol, 100 * strict**0.5)).rotation
+        ends = ends.reshape(-1, *problem.stack.shape[:-2], *ends.shape[1:])
+        options = {"n_starts": 1, "tol": strict, "sort": False, "backend": "loops", "device": "cpu"}
+        maxima = problem.rotated(len(ends), init=ends, **options)
+        found[names[number]] = race.towards(maxima.rotation, maxima.phi, tol), maxima, compiling
+
+    threads.in_threads(work, range(len(names)), threads.budget())
+    return {name: found[name] for name in races}
+
+
+def _runs(
+    name: str, solver: Solver, finish: Finish, maxima: Any, seconds: float, count: int, tol: float
+) -> pd.DataFrame:
+    start, matrix = np.divmod(np.arange(len(finish.value)), count)
+    counts = {"gradients": finish.trips, "values": 0, "products": 0}
+    counts[solver.asks_for] = counts[solver.asks_for] + finish.evaluations - finish.trips
     columns = {
+        "solver": name,
         "matrix": matrix,
         "start": start,
-        "converged": result.converged & (error <= allowed),
-        "value": result.value,
-        "evaluations": result.evaluations,
-        "steps": result.steps,
-        "error": error,
+        "converged": (finish.distance <= tol) & np.ravel(maxima.converged),
+        "value": finish.value,
+        "maximum": np.ravel(maxima.value),
+        "evaluations": finish.evaluations,
+        **counts,
+        "steps": finish.steps,
+        "error": finish.distance,
+        "seconds": seconds * finish.evaluations / finish.evaluations.sum(),
     }
-    return pd.DataFrame({"solver": name} | {key: np.ravel(each) for key, each in columns.items()})
+    return pd.DataFrame(columns)
 
 
-def _first_runs(climb: partial[Rotation], starts: np.ndarray) -> partial[Rotation]:
-    stack, criterion = climb.args
-    shape, options = stack.shape[:-2], dict(climb.keywords)
-    few = np.unravel_index(np.arange(min(math.prod(shape), _CURVES)), shape)
-    options["per_matrix"] = take(options["per_matrix"], few)
-    if np.ndim(options.get("normalize", 0)) > 1:
-        options["normalize"] = np.broadcast_to(options["normalize"], stack.shape[:-1])[few]
-    init = np.broadcast_to(starts, shape + starts.shape[-2:])[few]
-    return partial(rotate, stack[few], criterion, init=init, **options)
+def _described(solver: Solver) -> str:
+    return "optax" if hasattr(solver, "transformation") else repr(solver)
 
 
-def _prepared(
-    few: partial[Rotation], solvers: Mapping[str, Any], compiled: Mapping[str, Any], polish: Any
-) -> tuple[dict[str, float], dict[str, History]]:
-    """The seconds of each solver's first call, and its histories, which would slow a timed one.
-
-    Compiling takes most of a comparison, so the cores share it. The slowest, optax's, come first.
-    """
-    seconds: dict[str, float] = {}
-    histories: dict[str, Any] = {}
-
-    def compile(name: str) -> None:
-        began = time.perf_counter()
-        few(solver=solvers[name], **compiled)
-        seconds[name] = time.perf_counter() - began
-
-    def record(name: str) -> None:
-        result = few(solver=solvers[name], history=True)
-        if few.keywords.get("max_steps") is None and np.any(result.status == Status.MAX_STEPS):
-            longest = int(few(solver=solvers[name], **compiled).steps.max())  # type: ignore[union-attr]
-            result = few(solver=solvers[name], history=True, max_steps=longest)
-        histories[name] = take(result.history, np.s_[:, : max(np.max(result.steps), 1) + 1])
-
-    names = sorted(solvers, key=lambda name: solvers[name].solver in SOLVERS.values())
-    tasks = [partial(task, name) for name in names for task in (compile, record)] + [polish]
-    with threads.limited(few.keywords.get("n_jobs")):
-        threads.in_threads(lambda number: tasks[number](), range(len(tasks)), threads.budget())
-    return seconds, {name: histories[name] for name in solvers}
+def _curves(notes: np.ndarray) -> np.ndarray:
+    """The first runs' notes, with the places that they skipped moved to the end."""
+    notes = notes[:_CURVES]
+    skipped = np.isnan(notes[..., 3])
+    order = np.argsort(skipped, axis=1, kind="stable")[:, : max((~skipped).sum(axis=1).max(), 1)]
+    return np.take_along_axis(notes, order[..., None], axis=1)
 
 
-def _summarise(
-    runs: pd.DataFrame,
-    searched: Rotation,
-    timings: dict[str, tuple[float, float]],
-    histories: dict[str, History],
-) -> Comparison:
-    values = runs.value.where(runs.converged)
+def _with_best(runs: pd.DataFrame, searched: Any, curves: np.ndarray) -> pd.DataFrame:
+    values = runs.maximum.where(runs.converged)
     by_search = np.where(searched.converged, searched.value, np.nan).ravel()[runs.matrix]
     best = np.fmax(values.groupby(runs.matrix).transform("max"), by_search)
     share = 1e-7 if runs.value.dtype == np.float64 else 1e-4
     # At a perfect fit the best value is zero, and the first values of the climbs give the scale.
-    rise = np.nanmedian(
-        [np.nanmax(each.value, 1) - each.value[:, 0] for each in histories.values()]
-    )
-    runs = runs.assign(best=values >= best - share * np.fmax(best.abs(), rise))
-    groups = runs.assign(error=runs.error.where(runs.converged)).groupby("solver", sort=False)
-    table = groups.agg(
-        converged=("converged", "mean"),
-        best=("best", "mean"),
-        evaluations=("evaluations", "median"),
-        steps=("steps", "median"),
-        error=("error", "max"),
-    )
-    table[["compile_seconds", "seconds_per_run"]] = [timings[name] for name in table.index]
-    return Comparison(table, runs, histories)
+    rise = np.median(np.nan_to_num(np.fmax.reduce(curves, axis=1) - curves[:, 0]))
+    return runs.assign(best=values >= best - share * np.fmax(best.abs(), rise))
+
+
+def _table(runs: pd.DataFrame, solvers: Mapping[str, Solver]) -> pd.DataFrame:
+    def by_solver(column: pd.Series) -> Any:
+        return column.groupby(runs.solver, sort=False)
+
+    def cost(name: str) -> dict[str, pd.Series]:
+        return quartiles(name, by_solver(runs[name].where(runs.converged, np.inf)))
+
+    table = {
+        "preconditioned": pd.Series(
+            {name: getattr(x, "preconditioned", False) for name, x in solvers.items()}
+        ),
+        "converged": by_solver(runs.converged).mean(),
+        "best": by_solver(runs.best).mean(),
+        **cost("evaluations"),
+        **{name: cost(name)[name] for name in ("gradients", "values", "products", "steps")},
+        **cost("seconds"),
+        "error": by_solver(runs.error.where(runs.converged)).max(),
+        "seconds_per_run": by_solver(runs.seconds).mean(),
+    }
+    return pd.DataFrame(table).rename_axis("solver")

@@ -1,5 +1,7 @@
 """Realistic unrotated loadings, for benchmarks and simulations."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxrot.rotation.arguments import whole_number
@@ -14,7 +16,8 @@ def simulate_loadings(
     correlation: float = 0.3,
     variance_ratio: float = 1.0,
     seed: int = 0,
-) -> np.ndarray:
+    with_patterns: bool = False,
+) -> Any:
     """Noisy simple structures with correlated factors, turned to their principal axes.
 
     Each variable loads 0.4 to 0.8 on one factor. About a quarter have a cross-loading of
@@ -27,6 +30,7 @@ def simulate_loadings(
         correlation: Between any two factors.
         variance_ratio: The first factor's variance over the last one's.
         seed: For the random numbers.
+        with_patterns: Give a pair: the loadings, and the structures behind them.
 
     >>> simulate_loadings(100, 25, 5).shape
     (100, 25, 5)
@@ -44,4 +48,5 @@ def simulate_loadings(
     pattern[:, np.arange(rows), np.arange(rows) % columns] = generator.uniform(0.4, 0.8, shape[:2])
     pattern *= np.geomspace(1, variance_ratio**-0.5, columns)
     loadings = pattern @ np.linalg.cholesky(correlation + (1 - correlation) * np.eye(columns))
-    return loadings @ np.linalg.eigh(loadings.mT @ loadings)[1][..., ::-1]
+    loadings = loadings @ np.linalg.eigh(loadings.mT @ loadings)[1][..., ::-1]
+    return (loadings, pattern) if with_patterns else loadings

@@ -76,7 +76,7 @@ def build_parser() -> ArgumentParser:
     add("--schmid-leiman", action="store_true", help="a general factor, and omega hierarchical")
     add("--diagram", type=Path, metavar="FILE", help="draw a path diagram (.png, .pdf, .svg)")
 
-    benchmark = command("benchmark", "compare how solvers converge")
+    benchmark = command("benchmark", "compare how solvers converge, or criteria")
     add = benchmark.add_argument
     add("file", nargs="?", type=Path, help="loadings, as for rotate; default: simulated ones")
     add(
@@ -86,15 +86,16 @@ def build_parser() -> ArgumentParser:
     add("--variance-ratio", type=float, default=1, metavar="R", help="of simulated factors")
     add(
         "--solvers", metavar="A,B",
-        help="of lbfgs, bfgs, newton, gradient-projection, barzilai-borwein, optax-lbfgs, "
-        "adam, momentum",
+        help="all, or such as lbfgs, plain-lbfgs, newton, conjugate-gradient, svd, pairwise, adam",
     )  # fmt: skip
+    add("--criteria", metavar="A,B", help="compare these instead: their optima, and recovery")
+    add("--pattern", type=Path, metavar="FILE", help="the true loadings, for --criteria")
     add(
         "--starts",
         dest="n_starts",
         type=int,
         metavar="N",
-        help="for each matrix; default: enough for 100 runs",
+        help="for each matrix; default: enough for 100 runs, or 100 with --criteria",
     )
     _flags(add, ["seed", "tol", "max_steps", "n_jobs"])
     _rotation(benchmark, "varimax")

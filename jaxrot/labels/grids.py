@@ -28,6 +28,7 @@ class Grid(Layout):
     batch: Any
     factor: Hashable
     samples: tuple[Hashable, ...] = ()
+    in_time: bool = False  # the rows are one series, in its order
 
     @cached_property
     def variables(self) -> Axis | None:
@@ -45,9 +46,14 @@ class Grid(Layout):
             raise TypeError(
                 f"the fit was made from a DataArray, and needs one, not {type(data).__name__}"
             )
-        data = _like(data, self.cells, "the data")
+        data = _like(data, self.cells.copy(data=~self.kept.reshape(self.cells.shape)), "the data")
         rest = [name for name in data.dims if name not in (*self.cells.dims, *self.batch.dims)]
         rest = list(self.samples) if set(rest) == set(self.samples) else rest
+        if self.in_time and (len(rest) != 1 or not data.get_index(rest[0]).is_monotonic_increasing):
+            raise ValueError(
+                f"the Hilbert transform needs one dimension of time, sorted upwards, not {rest}; "
+                "several series go in batch="
+            )
         return self._stacked(data, rest, self.cells.dims), _empty(data, rest)
 
     def scores(self, scores: Any, factors: Any) -> tuple[Any, Any]:
@@ -150,9 +156,10 @@ class Grid(Layout):
             for name, each in self.cells.coords.items()
             if str(name).lower() in _LATITUDES or each.attrs.get("standard_name") == "latitude"
         ]
-        if len(found) != 1 or np.abs(found[0]).max() > 90:
+        radians = any(str(each.attrs.get("units")).startswith("rad") for each in found)
+        if len(found) != 1 or radians or np.abs(found[0]).max() > 90:
             raise ValueError(
-                "weights='coslat' needs one coordinate called lat or latitude, in degrees; "
+                "weights='coslat' needs the cells to have one coordinate called lat, in degrees; "
                 "or give the weights, the roots of the cells' areas"
             )
         return found[0].astype(float)
@@ -228,23 +235,37 @@ def _or_counted(rows: Any, size: int) -> Any:
 
 
 def _like(array: Any, empty: Any, what: str) -> Any:
-    """In the order of these coordinates."""
+    """In the order of these coordinates. Where `empty` is true, a place may be lacking."""
     for name, size in empty.sizes.items():
         if name not in array.dims:
             raise ValueError(f"{what} must have the dimension {name!r}")
-        if name in array.indexes and name in empty.indexes:
-            own, wanted = array.indexes[name], empty.indexes[name]
-            if own.equals(wanted):
-                continue
-            places = own.get_indexer(wanted) if own.is_unique else np.full(size, -1)
-            if (places < 0).any():
-                raise ValueError(
-                    f"{name} = {wanted[np.argmax(places < 0)]} is not in {what}, or is repeated"
-                )
+        own, wanted = array.indexes.get(name), empty.indexes.get(name)
+        if own is not None and wanted is not None and not own.equals(wanted):
+            places = _places(own, wanted)
+            lacking = (places < 0) & ~empty.all(set(empty.dims) - {name}).to_numpy()
+            if lacking.any():
+                place = wanted[np.argmax(lacking)]
+                raise ValueError(f"{name} = {place} is not in {what}, or is repeated")
             array = array.isel({name: places})
         if array.sizes[name] != size:
             raise ValueError(f"{what} must have {size} values of {name!r}, not {array.sizes[name]}")
+    for name in (empty.coords.keys() & array.coords.keys()) - empty.xindexes.keys():
+        own, wanted = (each[name].variable.set_dims(empty.sizes).values for each in (array, empty))
+        same = (
+            np.isclose(own, wanted, equal_nan=True) if wanted.dtype.kind == "f" else own == wanted
+        )
+        if not (same | empty.to_numpy()).all():
+            raise ValueError(
+                f"the coordinate {name!r} of {what} differs; put them in the same order"
+            )
     return array
+
+
+def _places(own: Any, wanted: Any) -> np.ndarray:
+    """Coordinates are often saved in single precision."""
+    if own.dtype.kind == wanted.dtype.kind == "f":
+        own, wanted = own.astype(np.float32), wanted.astype(np.float32)
+    return own.get_indexer(wanted) if own.is_unique else np.full(len(wanted), -1)
 
 
 def _spread(array: Any, empty: Any, what: str) -> np.ndarray:

@@ -50,6 +50,8 @@ class View:
         return shown() + self._masked("<p>{}</p>")
 
     def __getitem__(self, index: Any) -> "View":
+        if isinstance(index, str):
+            raise TypeError("a batch is indexed by place; its arrays have sel() for labels")
         return View(self.flat[index], self.layout.members(index))
 
     def __getattr__(self, name: str) -> Any:

@@ -3,11 +3,12 @@
 from jaxrot.plot.fields import maps
 from jaxrot.plot.loadings import before_and_after, curves, factor_pair, heatmap, intervals, scree
 from jaxrot.plot.paths import diagram, diagram_height
-from jaxrot.plot.solvers import convergence, criterion_by_angle, performance_profile
+from jaxrot.plot.solvers import convergence, criteria, criterion_by_angle, performance_profile
 
 __all__ = [
     "before_and_after",
     "convergence",
+    "criteria",
     "criterion_by_angle",
     "curves",
     "diagram",

@@ -22,7 +22,7 @@ def maps(
     A complex factor takes two, for its amplitude and its phase. Masked cells are grey.
     """
     grid, loadings = unpacked(source)[1], loadings_of(source)
-    if not isinstance(grid, Grid) or grid.cells.ndim != 2 or grid.batch.ndim:
+    if not isinstance(grid, Grid) or grid.cells.squeeze().ndim != 2 or grid.batch.ndim:
         raise ValueError("maps need the loadings of one DataArray with two dimensions of cells")
     count, phased = loadings.sizes[grid.factor], loadings.dtype.kind == "c"
     chosen = range(min(count, _MOST_MAPS // (1 + phased))) if factors is None else factors
@@ -34,9 +34,9 @@ def maps(
     if len(ax) < len(chosen) * (1 + phased):
         raise ValueError(f"these maps need {len(chosen) * (1 + phased)} axes, not {len(ax)}")
     shares, panels = getattr(source, "variance_ratio", None), iter(ax)
-    up, across = sorted(grid.cells.dims, key=lambda name: str(name).lower() in _EASTINGS)
+    up, across = sorted(grid.cells.squeeze().dims, key=lambda name: str(name).lower() in _EASTINGS)
     for factor in chosen:
-        field = loadings.isel({grid.factor: factor}).transpose(up, across)
+        field = loadings.isel({grid.factor: factor}).squeeze().transpose(up, across)
         field = field.sortby([name for name in (up, across) if name in field.indexes])
         title = literal(field[grid.factor].item() if grid.factor in field.coords else factor)
         title += "" if shares is None else f", {float(shares[factor]):.1%}"
@@ -73,6 +73,11 @@ def _draw(
     alpha: Any = None,
 ) -> None:
     up, across = field.dims
+    curved = [
+        {str(x)[:3].lower(): x for x in field.coords if field[x].ndim == 2}.get(y)
+        for y in ("lat", "lon")
+    ]
+    up, across = curved if all(curved) else (up, across)
     places = field[across].to_numpy(), field[up].to_numpy()
     style: dict[str, Any] = {"shading": "nearest", "rasterized": True}
     ax.pcolormesh(

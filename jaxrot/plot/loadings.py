@@ -11,7 +11,8 @@ from jaxrot.analysis.uncertainty.intervals import Uncertainty
 from jaxrot.labels import as_frame
 from jaxrot.labels.grids import Grid
 from jaxrot.labels.view import unpacked
-from jaxrot.plot.canvas import Axes, axes, literal
+from jaxrot.plot.canvas import Axes, axes, legend_below, line_style, literal
+from jaxrot.plot.names import name_points
 from jaxrot.rotation.table import dominant_order
 
 _MOST_LABELS = 40
@@ -59,12 +60,19 @@ def curves(source: Any, ax: Axes | None = None, *, x: Any = None) -> Axes:
     else:
         name = name if x is None else ""
     ax.axhline(0, color="0.8", linewidth=0.8)
-    ax.plot(
-        np.arange(len(values)) if x is None else x, values, label=list(map(literal, table.columns))
-    )
+    places = np.arange(len(values)) if x is None else np.asarray(x)
+    for number, column in enumerate(values.T):
+        ax.plot(
+            places,
+            column,
+            label=literal(table.columns[number]),
+            **line_style(number, marker=None),
+        )
     ax.set(xlabel=literal(name), ylabel="amplitude" if np.iscomplexobj(loadings) else "loading")
-    if table.shape[1] <= 10:
-        ax.legend(fontsize="small")
+    ax.margins(y=0.1)
+    peaks = np.nanargmax(np.abs(values), axis=0)
+    tips = zip(ax.convert_xunits(places[peaks]), values[peaks, range(len(peaks))], strict=True)
+    name_points(ax, np.array(list(tips)), table.columns, [f"C{n % 10}" for n in range(len(peaks))])
     return ax
 
 
@@ -91,12 +99,11 @@ def factor_pair(source: Any, ax: Axes | None = None, *, factors: tuple[int, int]
     ax.axhline(0, color="0.8", linewidth=0.8)
     ax.axvline(0, color="0.8", linewidth=0.8)
     ax.plot(*points.T, "o", markersize=4)
-    if len(table) <= _MOST_LABELS:
-        for name, point in zip(table.index, points, strict=True):
-            ax.annotate(literal(name), point, (4, 2), textcoords="offset points", fontsize="small")
     limit = 1.2 * np.abs(points).max()
     ax.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal")
     ax.set(xlabel=literal(table.columns[0]), ylabel=literal(table.columns[1]))
+    if len(table) <= _MOST_LABELS:
+        name_points(ax, points, table.index, ["black"] * len(table))
     return ax
 
 
@@ -129,11 +136,12 @@ def intervals(uncertainty: Uncertainty, ax: Axes | None = None) -> Axes:
     for column, name in enumerate(table.columns):
         heights = np.arange(len(table)) + 0.6 * ((column + 0.5) / table.shape[1] - 0.5)
         ax.hlines(heights, lower[:, column], upper[:, column], color=f"C{column}")
-        ax.plot(table[name], heights, "o", color=f"C{column}", markersize=3, label=literal(name))
+        style = line_style(column, linestyle="none", markevery=None, markersize=4)
+        ax.plot(table[name], heights, label=literal(name), **style)
     ax.axvline(0, color="0.8", linewidth=0.8, zorder=0)
     shown = range(0, len(table), -(-len(table) // _MOST_LABELS))
     ax.set_yticks(shown, [literal(table.index[row]) for row in shown], fontsize="small")
     ax.invert_yaxis()
     ax.set(xlabel="loading", title=f"{100 * uncertainty.level:g}% intervals ({uncertainty.method})")
-    ax.legend(fontsize="small")
+    legend_below(ax, 4)
     return ax

@@ -6,56 +6,137 @@ from typing import Any
 import numpy as np
 
 from jaxrot.benchmark.comparison import Comparison
+from jaxrot.benchmark.criteria import CriteriaComparison
 from jaxrot.labels import labels_of
-from jaxrot.plot.canvas import Axes, axes, literal
+from jaxrot.names import look_up
+from jaxrot.plot.canvas import Axes, axes, legend_below, line_style, literal
 from jaxrot.rotation import arrays
 from jaxrot.rotation.evaluate import evaluator
 from jaxrot.rotation.result import Rotation
 
+_COSTS = {"evaluations": "evaluations", "time": "seconds"}
+_PROGRESS = {
+    "gradient": "gradient norm",
+    "gap": "gap in value",
+    "distance": "distance from the maximum",
+}
+_SOLVED = {"converged": "a maximum", "best": "the best maximum"}
+_MEASURES = {
+    "optima": "local optima",
+    "best": "share of starts at the best optimum",
+    "congruence": "congruence with the pattern",
+    "rmse": "root mean square error",
+}
 
-def convergence(source: Comparison | Rotation, ax: Axes | None = None) -> Axes:
-    """The gradient's norm against evaluations, for a comparison or a rotation with a history."""
-    histories = source.histories if isinstance(source, Comparison) else {"": source.history}
+
+def convergence(
+    source: Comparison | Rotation,
+    ax: Axes | None = None,
+    *,
+    x: str = "evaluations",
+    y: str = "gradient",
+) -> Axes:
+    """A comparison's first runs, with each solver's median one in bold; or a rotation's history.
+
+    `x` is `"evaluations"` or `"time"`. `y` is the `"gradient"`'s norm, the `"gap"` in value to the
+    run's maximum, or the `"distance"` from that.
+    """
+    timed, label = look_up("x", x, _COSTS) == "seconds", look_up("y", y, _PROGRESS)
+    compared: Any = source if isinstance(source, Comparison) else None
+    histories: Any = compared.histories if compared else {"": source.history}  # type: ignore[union-attr]
     if None in histories.values():
         raise ValueError("this rotation has no history; make it with history=True")
+    if (timed or y == "distance") and not (compared and compared.distances):
+        raise ValueError("times and distances come from compare_solvers")
     ax, longest = axes(ax), []
     for number, (name, history) in enumerate(histories.items()):
-        assert history is not None
-        spent, norms = (
-            np.reshape(each, (-1, each.shape[-1])).T
-            for each in (history.evaluations, history.gradient_norm)
+        values, heights, _, spent = (np.reshape(each, (-1, each.shape[-1])) for each in history)
+        runs = compared.runs[compared.runs.solver == name] if compared else {}
+        if y == "gap":
+            maxima = (
+                runs["maximum"].to_numpy()[: len(values)]
+                if "maximum" in runs
+                else np.nanmax(values, 1)
+            )
+            heights = np.where(values < maxima[:, None], maxima[:, None] - values, np.nan)
+        heights = compared.distances[name] if y == "distance" else heights
+        spent = spent * (runs["seconds"].sum() / runs["evaluations"].sum() if timed else 1)
+        ends = np.nan_to_num(spent).max(axis=1)
+        *others, median = np.roll(np.argsort(ends, kind="stable"), len(ends) // 2)
+        ax.plot(
+            spent[others].T, heights[others].T, color=f"C{number % 10}", linewidth=0.5, alpha=0.25
         )
-        lines = ax.plot(spent, norms, color=f"C{number}", linewidth=1, alpha=0.7)
-        lines[0].set_label(literal(name))
-        longest.append(np.nanmax(spent))
-    ax.set(xlabel="evaluations", ylabel="gradient norm", yscale="log", title="Convergence")
-    if max(longest) > 8 * min(longest):
+        shown = np.isfinite(spent[median] + heights[median])
+        ax.plot(
+            spent[median, shown],
+            heights[median, shown],
+            label=literal(name),
+            zorder=3,
+            **line_style(number),
+        )
+        longest.append(ends.max())
+    ax.set(
+        xlabel="seconds" if timed else "evaluations",
+        ylabel=label,
+        yscale="log",
+        title="Convergence",
+    )
+    if timed or max(longest) > 8 * min(longest):
         ax.set_xscale("log")
-    if isinstance(source, Comparison):
-        ax.legend(loc="lower left")
+    if compared:
+        legend_below(ax)
     return ax
 
 
-def performance_profile(comparison: Comparison, ax: Axes | None = None) -> Axes:
-    """The share of runs solved within a factor of the fewest evaluations (Dolan and Moré 2002)."""
-    ax, runs = axes(ax), comparison.runs
-    cost = runs.evaluations.where(runs.converged)
-    ratios = cost / cost.groupby([runs.matrix, runs.start]).transform("min")
+def performance_profile(
+    comparison: Comparison,
+    ax: Axes | None = None,
+    *,
+    cost: str = "evaluations",
+    solved: str = "converged",
+) -> Axes:
+    """The share of runs solved within a factor of the least cost (Dolan and Moré 2002).
+
+    `cost` is `"evaluations"` or `"time"`. `solved` is `"converged"` for any maximum, or `"best"`;
+    each curve ends at that column of the table.
+    """
+    ax, runs, meaning = axes(ax), comparison.runs, look_up("choice for solved", solved, _SOLVED)
+    costs = runs[look_up("cost", cost, _COSTS)].where(runs[solved])
+    ratios = costs / costs.groupby([runs.matrix, runs.start]).transform("min")
     end = 1.2 * np.fmax(ratios.max(), 2)
-    for name, own in ratios.groupby(runs.solver, sort=False):
-        solved = np.sort(own.dropna())
-        shares = np.r_[np.arange(len(solved) + 1), len(solved)] / len(own)
-        ax.step(np.r_[1, solved, end], shares, where="post", label=literal(name))
+    for number, (name, own) in enumerate(ratios.groupby(runs.solver, sort=False)):
+        reached = np.sort(own.dropna())
+        places = np.union1d(reached, np.geomspace(1, end, 100))  # so that the markers spread evenly
+        shares = np.searchsorted(reached, places, "right") / len(own)
+        ax.step(places, shares, where="post", label=literal(name), **line_style(number))
     ax.set_xscale("log", base=2)
     ax.xaxis.set_major_formatter("{x:g}")
+    within = f" within {comparison.settings['tol']:g} of" if comparison.settings else " at"
     ax.set(
-        xlabel="evaluations over the best solver's",
-        ylabel="share of runs",
+        xlabel=f"{cost} over the best solver's",
+        ylabel=f"share of runs{within} {meaning}",
         xlim=(1, end),
         ylim=(0, 1.02),
         title="Performance profile",
     )
-    ax.legend(loc="lower right")
+    legend_below(ax)
+    return ax
+
+
+def criteria(
+    comparison: CriteriaComparison, ax: Axes | None = None, *, measure: str | None = None
+) -> Axes:
+    """Each criterion's spread over the matrices, of a column of `runs`.
+
+    By default that is the congruence with the pattern or, without one, the share of best starts.
+    """
+    ax, runs = axes(ax), comparison.runs
+    measure = measure or ("congruence" if "congruence" in runs else "best")
+    label = look_up("measure", measure, {name: x for name, x in _MEASURES.items() if name in runs})
+    groups = {name: each.dropna() for name, each in runs.groupby("criterion", sort=False)[measure]}
+    ax.boxplot(list(groups.values()), medianprops={"color": "black"}, flierprops={"markersize": 3})
+    ax.set_xticks(range(1, len(groups) + 1), list(map(literal, groups)), rotation=30, ha="right")
+    ax.set_ylabel(label)
     return ax
 
 
@@ -78,8 +159,7 @@ def criterion_by_angle(
     peak = np.argmin(np.where(values >= top, np.abs(degrees), np.inf))
     ax = axes(ax)
     ax.plot(degrees, values)
-    ax.plot(degrees[peak], values[peak], "o", label=f"maximum at {degrees[peak]:g}°")
+    ax.plot(degrees[peak], values[peak], "o")
     ax.set(xlabel="angle (degrees)", ylabel="criterion", xticks=range(-180, 181, 90))
-    ax.set_title("Criterion by angle")
-    ax.legend(loc="lower right")
+    ax.set_title(f"Criterion by angle: maximum at {degrees[peak]:g}°")
     return ax

@@ -146,14 +146,13 @@ def require_finite(array: np.ndarray, what: str, labels: Labels | None = None) -
     if finite.all():
         return
     place = [int(index) for index in np.argwhere(~finite)[0]]
-    named = [axis for axis in labels or () if axis]
-    names = [axis.names.tolist()[index] for axis, index in zip(named, place, strict=False)]
-    names += place[len(names) :]
+    axes = [*(labels or ()), *[None] * array.ndim]
+    names = [axis.names.tolist()[at] if axis else at for axis, at in zip(axes, place, strict=False)]
     if array.ndim > 2:
         cell = f"index {tuple(place)}"
     else:
         cell = ", ".join(
             f"{axis} {name!r}" for axis, name in zip(("row", "column"), names, strict=False)
         )
-    note = " (counting from 0)" if len(named) < len(place) else ""
+    note = " (counting from 0)" if array.ndim > 2 or not all(axes[: len(place)]) else ""
     raise ValueError(f"{what} must be finite, but {cell}{note} is {array[tuple(place)]}")

@@ -110,10 +110,10 @@ class Options(TypedDict, total=False):
     )]
     solver: Annotated["str | Solver | optax.GradientTransformation | None", Option(
         None, Role.CLIMB,
-        '`"lbfgs"`, `"bfgs"`, `"newton"`, `"gradient-projection"`, `"barzilai-borwein"` or an '
-        "optax transformation. The default is L-BFGS, and BFGS for a criterion with kinks or "
-        "wherever L-BFGS stalls.",
-        Flag("--solver", "word", "lbfgs, bfgs, newton, gradient-projection or barzilai-borwein"),
+        'A name in `jaxrot.solvers.SOLVERS`, such as `"newton"`; a `Solver`; or an optax '
+        "transformation. The default is L-BFGS, and BFGS for a criterion with kinks or wherever "
+        "L-BFGS stalls.",
+        Flag("--solver", "word", "such as lbfgs, newton, conjugate-gradient, svd or pairwise"),
     )]
     tol: Annotated[float | None, Option(
         None, Role.CLIMB,

@@ -44,10 +44,12 @@ def choose_policy(
     own: Mapping[str, Any],
     care: Care,
 ) -> Policy:
-    if isinstance(given, Unexamined):
-        return Policy(given.solver, examined=False)
     if given is not None:
-        return Policy(as_solver(given))
+        examined = not isinstance(given, Unexamined)
+        name = choice.name if choice.built_in else None
+        parameters = choice.defaults | choice.parameters | dict.fromkeys(own)
+        solver = as_solver(given) if examined else given.solver
+        return Policy(solver.suited(name, parameters, program.arguments[0], geometry), examined)
     rows, columns = program.arguments[0].shape
     sturdy = BFGS() if columns**2 / geometry.groups <= _MOST_BFGS_COORDINATES else Newton()
     if care is Care.THOROUGH:

@@ -1,9 +1,9 @@
 """A solver is a rule for directions and a line search along them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
 
@@ -11,6 +11,10 @@ from jaxrot.geometry import Geometry, Point
 from jaxrot.solvers.hessian import Hessian
 from jaxrot.solvers.line_search import Backtracking, LineSearch
 from jaxrot.solvers.metric import Metric
+
+
+class UnsuitedError(ValueError):
+    """The solver cannot take this problem."""
 
 
 class Move(NamedTuple):
@@ -25,6 +29,8 @@ class Move(NamedTuple):
     metric: Metric
     geometry: Geometry
     point: Point
+    loadings: Array  # transposed, as the criterion sees them
+    moment: Array  # their products with its slopes, in its own units
     value: Array
     size: Array  # of the criterion's first-order terms, here
     allowed: Array  # the distance from a maximum that counts as converged
@@ -63,6 +69,15 @@ class Solver(ABC):
     line_search: ClassVar[LineSearch] = Backtracking()
     max_steps: ClassVar[int] = 10_000  # the default
     finds_kinks: ClassVar[bool] = False  # it can end a climb through `Proposal.at_kink`
+    longest_step: ClassVar[float] = 0.6  # radians, for any one factor
+    asks_for: ClassVar[str] = "values"  # or "gradients" or "products": `Proposal.evaluations`
+    needs_rows: ClassVar[bool] = False  # `Move.loadings` themselves, not a root of their products
+
+    def suited(
+        self, name: str | None, parameters: Mapping[str, Any], like: Any, geometry: Geometry
+    ) -> Self:
+        """The rule for these loadings and criterion, named if a built-in; or `UnsuitedError`."""
+        return self
 
     def init(self, tangent: Array) -> Any:
         """The pytree that the rule carries from step to step."""
@@ -79,3 +94,13 @@ class Solver(ABC):
     @abstractmethod
     def propose(self, memory: Any, move: Move) -> tuple[Any, Proposal]:
         """The new memory, and the step to try next."""
+
+
+@dataclass(frozen=True)
+class Preconditionable(Solver):
+    """A rule that works with or without the model of the Hessian in `Move.metric`."""
+
+    preconditioned: bool = field(default=True, kw_only=True)
+
+    def shaped(self, move: Move, tangent: Array) -> Array:
+        return move.metric.precondition(tangent) if self.preconditioned else tangent

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import inner
-from jaxrot.solvers.base import Move, Proposal, Solver
+from jaxrot.solvers.base import Move, Preconditionable, Proposal
 
 
 class _Pair(NamedTuple):
@@ -23,7 +23,7 @@ class _Memory(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LBFGS(Solver):
+class LBFGS(Preconditionable):
     """The two-loop recursion (Nocedal 1980) over the last `memory` steps."""
 
     memory: int = 2
@@ -38,7 +38,7 @@ class LBFGS(Solver):
         concave = (bend > 0) & ~move.stuck
         # Where the criterion curves upwards the last step was too timid.
         timid = xp.where(move.first | move.stuck, 1, xp.clip(2 * memory.stretch, 1, 1e3))
-        stretch = xp.where(concave, bend / inner(drop, move.metric.precondition(drop)), timid)
+        stretch = xp.where(concave, bend / inner(drop, self.shaped(move, drop)), timid)
         pairs = (_Pair(move.step, drop, 1 / bend), *memory.pairs)
         pairs = tuple(pair._replace(weight=xp.where(concave, pair.weight, 0)) for pair in pairs)
 
@@ -46,7 +46,7 @@ class LBFGS(Solver):
         for pair in pairs:
             shares.append(pair.weight * inner(pair.step, direction))
             direction = direction - shares[-1] * pair.drop
-        direction = stretch * move.metric.precondition(direction)
+        direction = stretch * self.shaped(move, direction)
         for pair, share in zip(pairs[::-1], shares[::-1], strict=True):
             direction = direction + (share - pair.weight * inner(pair.drop, direction)) * pair.step
         seen = inner(move.step, move.metric.curvature * move.step) / bend

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxrot.dialect import xp
 
-_MOST_TRIALS = 40
+_MOST_TRIALS, _PATIENT_TRIALS = 40, 6
 
 
 class Leg(NamedTuple):
@@ -90,6 +90,34 @@ class WeakWolfe(LineSearch):
         wider = xp.minimum(4 * short, trial.longest)
         length = xp.where(long < xp.inf, (short + long) / 2, wider)
         return enough & ~steep, leg._replace(length=length, short=short, long=long)
+
+
+@dataclass(frozen=True)
+class StrongWolfe(LineSearch):
+    """Seek a step that gains enough and ends nearly level, by the secant of the slopes."""
+
+    sufficient: float = 1e-4
+    flatten: float = 0.4  # the share of the slope that may remain, in either direction
+
+    def judge(self, leg: Leg, trial: Trial) -> tuple[Array, Leg]:
+        gain = _sharpened(trial, (trial.before + trial.after) / 2)
+        enough = _is_finite(trial) & (gain >= self.sufficient * trial.before)
+        rising = enough & (trial.after > 0)
+        level = (xp.abs(trial.after) <= self.flatten * trial.before) | (
+            leg.trials > _PATIENT_TRIALS
+        )
+        short = xp.where(rising, leg.length, leg.short)
+        long = xp.where(rising, leg.long, leg.length)
+        end = xp.where(long < xp.inf, long, 10 * short)
+        secant, margin = (
+            leg.length * trial.before / (trial.before - trial.after),
+            (end - short) / 20,
+        )
+        length = xp.where(
+            secant > short, xp.clip(secant, short + margin, end - margin), (short + end) / 2
+        )
+        accepted = enough & (level | rising & (leg.length >= trial.longest))
+        return accepted, leg._replace(length=length, short=short, long=long)
 
 
 @dataclass(frozen=True)

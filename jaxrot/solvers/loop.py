@@ -25,7 +25,6 @@ from jaxrot.solvers.stopping import Stopping, Watch
 from jaxrot.status import Status
 from jaxrot.trees import choose
 
-_LONGEST_STEP = 0.6  # radians, for any one factor
 # Gradients keep every symmetry of the start and so end on saddles; the first step is nudged.
 _NUDGE = 0.01
 
@@ -129,7 +128,7 @@ class Climb:
         here, leg, geometry = state.position, state.leg, self.objective.geometry
         limits, first = precision(here.unit.dtype), state.log.steps < 0
         width = geometry.width(squared(leg.direction) + limits.tiny**0.5)
-        longest = _LONGEST_STEP / width
+        longest = self.solver.longest_step / width
         leg = leg._replace(length=xp.minimum(leg.length, longest), trials=leg.trials + 1)
         tangent = leg.length * leg.direction
         end = self.objective.evaluate(geometry.retract(here.point, tangent))
@@ -206,6 +205,8 @@ class Climb:
             metric=metric,
             geometry=geometry,
             point=end.point,
+            loadings=end.loadings,
+            moment=end.moment,
             value=end.value / step.unit,
             size=end.size / step.unit,
             allowed=self.stopping.allowed,

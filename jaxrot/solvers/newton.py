@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrot.dialect import xp
 from jaxrot.geometry.algebra import inner
-from jaxrot.solvers.base import Move, Proposal, Solver
+from jaxrot.solvers.base import Move, Preconditionable, Proposal
 from jaxrot.solvers.hessian import newton_accuracy, truncated_solve
 
 
@@ -18,7 +18,7 @@ class _Memory(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Newton(Solver):
+class Newton(Preconditionable):
     """Truncated conjugate gradients within a radius (Absil, Baker and Gallivan 2007).
 
     A step that fails is shortened rather than solved for again (Nocedal and Yuan 1998).
@@ -26,6 +26,7 @@ class Newton(Solver):
     """
 
     max_steps: ClassVar[int] = 20_000
+    asks_for: ClassVar[str] = "products"
 
     def init(self, tangent: Array) -> _Memory:
         zero = xp.zeros((), tangent.real.dtype)
@@ -45,7 +46,7 @@ class Newton(Solver):
         hessian = move.hessian()
         solution = truncated_solve(
             hessian.product,
-            lambda residual: move.geometry.tangent(move.metric.precondition(residual)),
+            lambda residual: move.geometry.tangent(self.shaped(move, residual)),
             move.gradient,
             radius,
             newton_accuracy(hessian, move.gradient),

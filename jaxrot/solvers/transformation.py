@@ -23,6 +23,7 @@ class Transformation(Solver):
 
     line_search: ClassVar[LineSearch] = AnyStep()
     max_steps: ClassVar[int] = 20_000
+    asks_for: ClassVar[str] = "gradients"
 
     def init(self, tangent: Array) -> tuple[Array, Any]:
         return tangent, self.transformation.init(tangent)
@@ -40,7 +41,9 @@ class Transformation(Solver):
             grad=gradient,
             value_fn=lambda there: 1 - move.gain_at(there - position) / scale,
         )
-        evaluations = optax.tree_utils.tree_get(state, "num_linesearch_steps", default=0)
+        # The loop evaluates the last trial of optax's line search again, and counts it then.
+        trials = optax.tree_utils.tree_get(state, "num_linesearch_steps", default=0)
+        evaluations = jnp.maximum(trials - 1, 0)
         proposal = Proposal(
             jnp.asarray(step, position.dtype), evaluations=jnp.asarray(evaluations, jnp.int32)
         )

@@ -199,3 +199,43 @@ def test_the_jackknife_of_a_temporal_pca_covers_the_latencies():
     without = pca(data[1:], 3, dim=data.dims[:3], rotation="geomin", oblique=True)
     assert distance(1e6 * uncertainty.replicates.loadings[0], 1e6 * without.loadings) < 1e-5
     assert uncertainty.loadings.dims == fit.loadings.dims
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_gaps_do_not_shrink_the_components_beside_a_dominant_one(center):
+    generator = np.random.default_rng(0)
+    data = generator.normal(size=(80, 3)) * [300, 2, 1] @ generator.normal(size=(3, 100))
+    data = xr.DataArray(285 + data + 0.1 * generator.normal(size=data.shape))
+    gapped = data.where(generator.random(data.shape) > 0.2)
+    fit, whole = (pca(each, 4 - center, center=center) for each in (gapped, data))
+    np.testing.assert_allclose(fit.eigenvalues, whole.eigenvalues, rtol=0.02)
+    assert abs(fit.scores(gapped) - whole.scores(data)).mean() < 0.02
+
+
+def test_the_hilbert_transform_takes_one_sorted_series():
+    for data, dim in ((FIELD[::-1], "time"), (FIELD, ["time", "lon"])):
+        with pytest.raises(ValueError, match="one dimension of time"):
+            pca(data, 2, dim=dim, hilbert=True)
+
+
+def test_other_forms_of_the_same_cells():
+    field = FIELD.assign_coords(lat=FIELD.lat / 3).stack(cell=["lat", "lon"])
+    fit = pca(field, 2)
+    assert_close(fit.scores(field.dropna("cell")), fit.scores(field))
+    fit = pca(field := field.unstack(), 2, dim="time")
+    assert_close(fit.scores(field.assign_coords(lat=field.lat.astype("f4"))), fit.scores(field))
+    curved = field.drop_vars("lat").assign_coords(north=("lat", field.lat.values))
+    with pytest.raises(ValueError, match="'north' of the data differs"):
+        pca(curved, 2, dim="time").scores(curved[:, ::-1])
+
+
+def test_fields_with_different_masks_are_compared_where_both_have_values(fit):
+    other = fit.loadings.where(FIELD.lon < 200)
+    assert_close(np.diagonal(congruence(fit, other)), 1)
+    assert_close(np.diagonal(congruence(other, fit)), 1)
+
+
+def test_rainfall_has_no_codes():
+    rain = np.round(np.random.default_rng(0).gamma(0.3, 15, (730, 1600)))
+    assert (rain[:365].max(axis=0) == 99).any()
+    assert np.isfinite(pca(rain[:365], 2).scores(rain[365:])).all()

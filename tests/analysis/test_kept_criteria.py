@@ -115,7 +115,8 @@ def test_fits_and_estimators_give_the_same_in_a_new_process(tmp_path):
 import pickle, sys, numpy as np
 estimator, data, expected = pickle.load(open(sys.argv[1], "rb"))
 assert estimator.rotation(np.ones((2, 2))) < 0
-assert np.allclose(estimator.result_.standard_errors(method="delta").loadings, expected[0], atol=1e-6)
+errors = estimator.result_.standard_errors(method="delta")
+assert np.allclose(errors.loadings, expected[0], atol=1e-6)
 assert np.allclose(estimator.result_.bootstrap(data, 8).loadings, expected[1], atol=1e-6)
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "saved"], check=True)

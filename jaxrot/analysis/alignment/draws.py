@@ -139,6 +139,8 @@ def align(
     if layout is not None:
         given, rows = _without_layout(given, layout)
         reference = layout.plain(loadings_of(reference))
+        if isinstance(reference, np.ndarray):  # its own masked cells have no say
+            reference = np.where(np.isnan(reference).all(axis=-1, keepdims=True), 0, reference)
     aligned = _aligned(stack, unpacked(reference)[0], match, given)
     if layout is None:
         return aligned

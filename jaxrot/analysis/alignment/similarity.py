@@ -37,6 +37,9 @@ def congruence(first: TableLike | Factors, second: TableLike | Factors) -> Table
         for table, place in zip(tables, ("first", "second"), strict=True)
     ]
     batch = _common_batch(*(each.shape for each in pair))
+    if layout:  # only the cells that both have
+        shared = ~np.isnan(pair[1]).all(axis=-1, keepdims=True)
+        pair = [np.where(shared, each, 0) for each in pair]
     with array_module(pair) as xp:
         if xp is np:
             entries = math.prod(batch) * pair[0].shape[-1] * pair[1].shape[-1]

@@ -17,7 +17,7 @@ _IDENTIFIER = re.compile(
     re.IGNORECASE,
 )
 _SHORT_CODES = np.array([7, 8, 9, -1, -7, -8, -9])
-_REPEATED = [int(digit * length) for digit in "56789" for length in range(2, 8)]
+_REPEATED = [int(digit * length) for digit in "6789" for length in range(2, 8)]
 _NINES = [10**length - below for length in range(2, 8) for below in (2, 3)]  # 98, 97, 998, ...
 _LONG_CODES = np.outer([1, -1], [*_REPEATED, *_NINES, 99.9, 99.99, 999.9, 999.99]).ravel()
 _CODES = np.concatenate([_SHORT_CODES, _LONG_CODES])
@@ -124,6 +124,8 @@ def _refuse_codes(values: np.ndarray, variables: Axis | None) -> None:
     for codes in found.values():
         for code in codes:
             places = [place for place, others in found.items() if code in others]
+            if _is_in_a_tail(values, code, places):
+                continue
             if not -1 <= code <= 9 or len(places) > 1 and _is_alone(values, code):
                 raise _undeclared(code, np.hstack([*found.values()]), variables, places)
 
@@ -149,6 +151,7 @@ def refuse_new_codes(values: np.ndarray, fitted: np.ndarray, variables: Axis | N
     far = np.isin(ends, _CODES) & (
         np.maximum(fitted[0] - ends, ends - fitted[1]) > np.maximum(width, 3)
     )
+    far &= (width <= _MOST_CATEGORIES) | (ends < np.nanmin(fitted)) | (ends > 2 * np.nanmax(fitted))
     for code in ends[far]:
         raise _undeclared(
             code, ends[far], variables, np.flatnonzero((far & (ends == code)).any(axis=0))
@@ -171,6 +174,13 @@ def _stray_codes(column: np.ndarray) -> np.ndarray:
         if stray.any():
             return levels[stray]
     return levels[:0]
+
+
+def _is_in_a_tail(values: np.ndarray, code: float, places: Any) -> bool:
+    """Among many skewed columns, as of rainfall, some have a lone maximum like a code."""
+    fine = all(len(np.unique(values[:, place])) > _MOST_CATEGORIES + 2 for place in places)
+    near = values[np.abs(values - code) <= abs(code) / 10] if fine else values[:0]
+    return bool(np.sum(~np.isin(near, _CODES)) > np.sum(near == code))
 
 
 def _is_alone(values: np.ndarray, code: float) -> bool:

@@ -1,4 +1,4 @@
-"""The principal axes of a table that has no matrix of pairs: one that is wide with gaps, or lazy.
+"""The principal axes of a table that has no matrix of pairs: a field with gaps, or a lazy one.
 
 Gaps are filled from the components, shrunk as far as the noise warrants, until those settle (Josse
 and Husson 2012). The arithmetic is the same for NumPy's arrays and for dask's.
@@ -65,20 +65,27 @@ def by_filling(values: Any, known: Margins, variables: Axis | None, wanted: Want
         memory.require(4 * values.nbytes)
     absent, inside = np.isnan(values), used[:, None]
     table = observed = np.where(absent, 0, (values - known.mean) * factors)
-    total, shift = np.sum((deviation / scale) ** 2) * (rows - 1), np.zeros(len(kept))
-    vectors, before = None, np.zeros(count)
+    sums, shift = np.zeros(len(kept)), np.zeros(len(kept))
+    sums[kept] = (deviation / scale) ** 2 * (known.counts[kept] - 1)  # of each column's squares
+    vectors, before, share = None, np.zeros(count), holes / (rows * columns)
+    # What the fill may still be off by. A weaker component could be that error, and would keep it.
+    doubt = share * sums.sum()
     for _ in range(_MOST_ROUNDS):
         give_up_if_unwanted()
         squares, vectors, left, right = _singular(table, count, vectors)
-        if not holes or (np.abs(squares - before) <= _SETTLED * squares + 1e-13 * total).all():
+        settled = np.abs(squares - before) <= _SETTLED * squares + 1e-15 * sums.sum()
+        if not holes or settled.all() and doubt <= max(squares[-1], 1e-15 * sums.sum()):
             break
         own, before = squares[: wanted.components], squares
-        noise = max(total - own.sum(), 0) / max(min(rows - 1, columns) - len(own), 1)
+        own, doubt = own[own >= min(doubt, own[0])], doubt * np.clip(share**0.5, 0.1, 0.9)
+        noise = max(sums.sum() - own.sum(), 0) / max(min(rows - 1, columns) - len(own), 1)
+        noise /= 1 - share  # filled cells have no residuals
         shrunk = np.sqrt(own) * np.maximum(1 - noise / np.maximum(own, 1e-300), 0)
         expected = lazy.outer(left[:, : len(own)] * shrunk, right[:, : len(own)], values) + shift
         table = np.where(absent & inside, expected, observed)
-        shift = lazy.computed(table.sum(axis=0))[0] / rows * wanted.center
-        table = np.where(inside, table - shift, 0)
+        shift, sums = lazy.computed(table.sum(axis=0), (abs(table) ** 2).sum(axis=0))
+        shift = shift / rows * wanted.center
+        table, sums = np.where(inside, table - shift, 0), sums - rows * np.abs(shift) ** 2
     else:
         message = (
             "the filled gaps have not settled; keep fewer components, or drop sparse variables"
@@ -86,7 +93,8 @@ def by_filling(values: Any, known: Margins, variables: Axis | None, wanted: Want
         warnings.warn(message, FitWarning, stacklevel=5)
     incomplete = int(np.sum(known.in_rows < columns))
     sample = Sample(len(used), rows, holes + np.sum(~used) * columns, incomplete, "filled")
-    mean = mean + np.where(np.isfinite(scale), scale, 0) * shift[kept]
+    units = np.where(np.isfinite(scale), scale, 0)
+    mean, deviation = mean + units * shift[kept], units * np.sqrt(sums[kept].clip(0) / (rows - 1))
     return Spectrum(squares / (rows - 1), right[kept], mean, deviation, scale, sample, variables)
 
 

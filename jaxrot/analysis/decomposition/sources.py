@@ -1,5 +1,7 @@
 """Take a user's data out of its container, and choose how to decompose it."""
 
+import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from jaxrot.labels.grids import Grid, grid_of_data
 from jaxrot.labels.layouts import Columns, Layout
 from jaxrot.names import look_up
 from jaxrot.rotation import arrays
+from jaxrot.status import FitWarning
 from jaxrot.tuning import MOST_PAIRWISE_VARIABLES, is_small_for_sparse
 
 
@@ -28,11 +31,17 @@ class Source(NamedTuple):
     margins: Margins | None = None  # of a lazy table
 
 
-def opened(data: Any, dim: Any, batch: Any, na_values: Any, wanted: Wanted) -> Source:
+def opened(
+    data: Any, dim: Any, batch: Any, na_values: Any, wanted: Wanted, in_time: bool
+) -> Source:
     layout: Layout
     if is_xarray(data):
-        layout = grid_of_data(data, dim, batch)
+        layout = replace(grid_of_data(data, dim, batch), in_time=in_time)
         values, names = layout.table(data)[0], layout.variables
+    elif hasattr(data, "data_vars"):
+        raise TypeError(
+            f"choose one variable of the Dataset, as in data[{next(iter(data), 'name')!r}]"
+        )
     elif dim is not None or batch is not None:
         raise TypeError(
             "dim and batch name the dimensions of a DataArray; an array has (..., n, p)"
@@ -58,6 +67,8 @@ def opened(data: Any, dim: Any, batch: Any, na_values: Any, wanted: Wanted) -> S
         values = moments.data_array(values)
         values = answers.decoded(values, codes, names, moments.sampling_stride(values))
         kept = _unmasked(values)
+        if values.ndim > 2 and isinstance(layout, Grid):
+            _warn_of_other_masks(values, kept)
     if not kept.any():
         raise ValueError("no variable has two values")
     return Source(values, layout.keeping(kept), answers.of_some(codes, kept), known)
@@ -82,6 +93,14 @@ def _unmasked(values: np.ndarray) -> np.ndarray:
             axis=others
         )
     return ~masked
+
+
+def _warn_of_other_masks(values: np.ndarray, kept: np.ndarray) -> None:
+    if (np.isnan(values).all(axis=-2) & kept).any():
+        message = (
+            "the batch's members have different masks; analyse them one by one, or mask them alike"
+        )
+        warnings.warn(message, FitWarning, stacklevel=4)
 
 
 def weights_of(given: Any, layout: Layout) -> Any:
@@ -121,7 +140,11 @@ def decomposed(source: Source, wanted: Wanted, missing: str, decay: float | None
     if decay is not None:
         return _of_signal(values, Labels(None, variables), wanted, decay)
     rows, columns = values.shape[-2:]
-    unpaired = not wanted.center or columns > max(rows, MOST_PAIRWISE_VARIABLES)
+    unpaired = (
+        not wanted.center
+        or columns > max(rows, MOST_PAIRWISE_VARIABLES)
+        or isinstance(layout, Grid)
+    )
     if unpaired and policy != "complete" and values.ndim == 2 and np.isnan(values).any():
         return by_filling(values, margins(values, wanted.center), variables, wanted)
     centred = moments.centre(values, policy, Labels(None, variables))

@@ -112,6 +112,7 @@ def scaled_test(
     gram = kept.T @ kept if len(kept) > len(total) else kept @ kept.T
     spread = (np.vdot(gram, gram) - np.sum(np.vecdot(kept, kept) ** 2)) * (rows / len(kept)) ** 2
     scale = np.sqrt(degrees / spread) if degrees > 0 else np.nan
+    squares *= 1 + loadings.shape[1] / influence.shared.mean()  # each factor takes up a row
     chi_square = np.maximum(degrees + scale * (total @ total - squares) * rows / (rows - 1), 0)
 
     # With so many rows, complete normal data would test the model as sharply. The indices then

@@ -39,7 +39,7 @@ def suits(job: Job) -> bool:
     plan, (rows, columns) = job.plan, job.plan.loadings.shape
     if rows * columns < tuning.FEWEST_SAMPLED_LOADINGS or rows < 8 * columns:
         return False
-    plain = not (plan.closed_form or plan.transform)
+    plain = not (plan.closed_form or plan.transform or plan.solver.needs_rows)
     plain &= plan.geometry.groups == 1 and not plan.criterion.has_custom_rules
     if not (plain and direct.speaks_numpy(plan) and row_sums(plan.criterion)):
         return False
