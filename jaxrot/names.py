@@ -3,11 +3,14 @@
 import difflib
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import ParamSpec, TypeVar
 
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
+_MOST_CHOICES = 30
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
@@ -15,9 +18,13 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
     if nearest:
         return f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?"
-    return f"unknown {kind} {name!r}; " + (
-        f"choose from {', '.join(choices)}" if choices else "there are none"
-    )
+    listed = ", ".join(choices[:_MOST_CHOICES]) + ", ..." * (len(choices) > _MOST_CHOICES)
+    return f"unknown {kind} {name!r}; " + (f"choose from {listed}" if choices else "there are none")
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, which a terminal would obey and a workbook refuse."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:

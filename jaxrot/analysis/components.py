@@ -70,7 +70,7 @@ def pca(
         on: `"loadings"` rotates the directions times their standard deviations, so that scores
             stay uncorrelated. `"directions"` rotates the unit vectors, which stay orthonormal.
         subset: The components to rotate, counted from 0; a list of such groups; or `"auto"` for
-            each run of eigenvalues that do not differ significantly (Jolliffe 1989).
+            each run of eigenvalues that do not differ significantly.
         dim: The dimension of a DataArray that counts the observations, or several.
         batch: Those that count separate analyses. All others hold the variables.
         corr: A correlation or covariance matrix, or a stack of them, in place of data.

@@ -1,5 +1,6 @@
 """Compare solvers on the same matrices, from the same starts, to the same accuracy."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,9 +31,10 @@ from jaxrot.rotation.result import Method
 from jaxrot.runtime import memory, threads
 from jaxrot.runtime.progress import progress_bar
 from jaxrot.runtime.settings import own_settings
-from jaxrot.search.starts import random_starts
+from jaxrot.search.starts import FEWEST_STARTS, random_starts
 from jaxrot.solvers import Solver, UnsuitedError
 from jaxrot.solvers.diagnostics import History
+from jaxrot.status import RotationWarning
 from jaxrot.trees import is_key
 
 _CURVES = 12  # runs whose history is kept
@@ -53,7 +55,8 @@ class Comparison(Compared):
             run. `seconds_per_run` is the mean of all, warm and on one core.
         runs: One row for each solver, matrix and start. A run's `seconds` are its share, by
             evaluations, of its solver's measured time.
-        histories: For each solver, the `History` of the first few runs; after 64 steps, thinned.
+        histories: For each solver, the `History` of the twelve runs in `settings["curves"]`;
+            after 64 steps, thinned.
         distances: Likewise, their distances from their maxima.
         settings: What was compared, with the seed and the versions.
     """
@@ -122,6 +125,10 @@ def compare_solvers(
         -(-100 // count) if n_starts is None else arguments.whole_number(n_starts, "n_starts", 1)
     )
     tol = limits.promised if tol is None else arguments.tolerance(tol)
+    if tol < (least := 1e-5 if limits.single else 1e-11):
+        raise ValueError(
+            f"in this precision the maxima are known to about {least:g}; give a larger tol"
+        )
     max_steps = _MOST_STEPS if max_steps is None else max_steps
     each = 6 * dtype.itemsize * columns * (rows + 2 * columns) + 15_000
     memory.require(n_starts * count * (each + 256 * len(chosen)))
@@ -150,8 +157,13 @@ def compare_solvers(
                 name: threads.interruptibly(partial(races[name].seconds, each[0].trips))
                 for name, each in judged.items()
             }
-        searched = problem.rotated(1, seed=seed)
+        searched = problem.rotated(1, seed=seed, n_starts=FEWEST_STARTS)
 
+    for _, maxima, _ in judged.values():
+        if not np.all(maxima.converged):
+            message = f"some runs have no maximum to be judged by: {maxima.message}"
+            warnings.warn(message, RotationWarning, stacklevel=2)
+            break
     runs = pd.concat(
         [_runs(name, chosen[name], *judged[name][:2], seconds[name], count, tol) for name in jobs],
         ignore_index=True,
@@ -162,7 +174,9 @@ def compare_solvers(
     }
     settings |= {"tol": tol, "max_steps": max_steps, "device": device.device_kind}
     settings |= {"solvers": {name: _described(job.plan.solver) for name, (job, _) in jobs.items()}}
-    notes = {name: _curves(each[0].notes) for name, each in judged.items()}
+    drawn = np.unique(np.linspace(0, n_starts * count - 1, _CURVES).astype(int))
+    settings["curves"] = drawn.tolist()
+    notes = {name: _curves(each[0].notes[drawn]) for name, each in judged.items()}
     runs = _with_best(runs, searched, next(iter(notes.values()))[..., 0])
     table = _table(runs, {name: chosen[name] for name in jobs})
     return Comparison(
@@ -211,6 +225,11 @@ class _Problem:
                     raise
         return jobs
 
+    def has_kinks(self) -> bool:
+        matrices, options = self._repeated(1)
+        request = Request(matrices, Labels(), self.criterion, completed(options))
+        return build_job(request, matrices.dtype)[0].plan.solver.finds_kinks
+
     def _repeated(self, copies: int) -> tuple[np.ndarray, dict[str, Any]]:
         def repeated(value: Any) -> Any:
             return (jax.numpy if is_key(value) else np).broadcast_to(value, (copies, *value.shape))
@@ -225,6 +244,7 @@ def _judged(
     """Each solver's runs, their maxima, and the seconds that compiling took."""
     names, found = list(races)[::-1], {}  # optax's are slowest to compile, and come last
     strict = 1e-6 if precision(problem.stack.dtype).single else 1e-12
+    polish = None if problem.has_kinks() else strict  # no slope tells of the last digits at a kink
 
     def work(number: int) -> None:
         race = races[names[number]]
@@ -232,7 +252,7 @@ def _judged(
         advance(1)
         ends = race.free(min(tol, 100 * strict**0.5)).rotation
         ends = ends.reshape(-1, *problem.stack.shape[:-2], *ends.shape[1:])
-        options = {"n_starts": 1, "tol": strict, "sort": False, "backend": "loops", "device": "cpu"}
+        options = {"n_starts": 1, "tol": polish, "sort": False, "backend": "loops", "device": "cpu"}
         maxima = problem.rotated(len(ends), init=ends, **options)
         found[names[number]] = race.towards(maxima.rotation, maxima.phi, tol), maxima, compiling
 
@@ -267,8 +287,7 @@ def _described(solver: Solver) -> str:
 
 
 def _curves(notes: np.ndarray) -> np.ndarray:
-    """The first runs' notes, with the places that they skipped moved to the end."""
-    notes = notes[:_CURVES]
+    """Notes, with the places that they skipped moved to the end."""
     skipped = np.isnan(notes[..., 3])
     order = np.argsort(skipped, axis=1, kind="stable")[:, : max((~skipped).sum(axis=1).max(), 1)]
     return np.take_along_axis(notes, order[..., None], axis=1)

@@ -46,8 +46,7 @@ class CriteriaComparison(Compared):
     settings: dict[str, Any]
 
     def blocks(self) -> Iterator[Any]:
-        matrices = len(self.runs) // len(self.table)
-        yield f"{matrices} matrices, {self.settings['n_starts']} starts each; medians [quartiles]"
+        yield f"{self.settings['n_starts']} starts; medians [quartiles] over the matrices"
         yield self.shown()
 
 

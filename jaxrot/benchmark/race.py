@@ -20,10 +20,10 @@ from jaxrot.runtime.compiler import remembered
 from jaxrot.runtime.threads import give_up_if_unwanted
 from jaxrot.search.plan import Item, Plan, Shared
 from jaxrot.search.problem import Problem, objective, prepare, prepare_ahead, prepared
-from jaxrot.solvers.diagnostics import RUNNING
+from jaxrot.solvers.diagnostics import AT_KINK, RUNNING
 from jaxrot.solvers.loop import Climb, State
 from jaxrot.solvers.stopping import Stopping
-from jaxrot.trees import put, take
+from jaxrot.trees import choose, put, take
 
 _EACH_STEP, _NOTES = 64, 160  # later steps are noted ever more thinly, up to about 100,000
 _PIECE = 32  # runs
@@ -173,7 +173,7 @@ def _climb(plan: Plan, shared: Shared, problem: Problem, terms: Terms) -> Finish
     state, trips, distance, notes = lax.while_loop(
         unfinished, trip, (climb.begin(problem.start), *blank)
     )
-    run = state.run
+    run = choose(state.log.status == AT_KINK, climb.end(state, problem.start), state.run)
     return Finish(
         run.point.rotation,
         run.value,

@@ -13,6 +13,7 @@ from jaxrot.labels import labels_of
 from jaxrot.rotation import arrays
 from jaxrot.rotation.report import Printed
 
+_VAST = 1e300
 _QUARTILES = {"": 0.5, "_lower": 0.25, "_upper": 0.75}
 
 
@@ -38,11 +39,13 @@ class Compared(Printed):
 
 
 def quartiles(name: str, groups: Any) -> dict[str, pd.Series]:
-    """Values that occurred, so that infinity can stand for a run that was not solved."""
-    return {
-        name + ending: groups.agg(np.quantile, share, method="inverted_cdf")
-        for ending, share in _QUARTILES.items()
-    }
+    """Infinity, which NumPy cannot interpolate, may stand for a run that was not solved."""
+
+    def quantile(values: pd.Series, share: float) -> float:
+        found = np.quantile(np.minimum(values.to_numpy(float), _VAST), share)
+        return np.inf if found > _VAST / 1e6 else found
+
+    return {name + ending: groups.agg(quantile, share) for ending, share in _QUARTILES.items()}
 
 
 def finite_stack(loadings: Any) -> np.ndarray:

@@ -5,21 +5,22 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from jaxrot.analysis.correlations import moments
 from jaxrot.analysis.correlations.answers import by_column, decoded
-from jaxrot.analysis.correlations.moments import Centred
 from jaxrot.analysis.factors.parallel import Scree
 from jaxrot.cli import common
-from jaxrot.cli.files.write import write
+from jaxrot.cli.files.write import FORMATS, require_room, write
 from jaxrot.labels import labels_of
 from jaxrot.names import look_up
 from jaxrot.rotation import report
 
 
-def prepare(arguments: Namespace) -> dict[str, Any]:
+def prepare(arguments: Namespace, formats: tuple[str, ...] = FORMATS) -> dict[str, Any]:
     """Check where results will go, and return the options of the rotation."""
     for path in (arguments.output, arguments.scores):
-        common.check_destination(path, arguments)
+        common.check_destination(path, arguments, formats)
     named = (getattr(arguments, name, None) for name in ("output", "scores", "plot", "diagram"))
     if len(paths := [path.resolve() for path in named if path]) > len(set(paths)):
         raise ValueError("two of --output, --scores and the pictures name the same file")
@@ -29,18 +30,39 @@ def prepare(arguments: Namespace) -> dict[str, Any]:
     return {"rotation": common.criterion(arguments.criterion), **options}
 
 
-def read_data(arguments: Namespace) -> tuple[Any, Centred, Any]:
+def source(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
+    """The table of raw data, if there is one, and what to analyse."""
+    if not arguments.corr:
+        if arguments.n_obs is not None or arguments.diagonal:
+            raise ValueError("--n-obs and --diagonal go with --corr")
+        data, centred, codes = _read_data(arguments)
+        require_room(arguments.scores, len(data), arguments.number or 1)
+        require_room(arguments.output, data.shape[1], arguments.number or 1)
+        return data, {"data": centred, "na_values": codes}
+    if arguments.scores or arguments.jackknife or arguments.bootstrap is not None or arguments.na:
+        raise ValueError("scores, resampling and --na need raw data, not --corr")
+    if arguments.n_obs is None and (arguments.number is None or getattr(arguments, "count", False)):
+        raise ValueError("give the number of factors with -n, or --n-obs to have it chosen")
+    corr = common.reader(arguments).correlations(arguments.file)
+    if corr.ndim > 2:
+        raise ValueError("this command takes one table; stacks of tables are for Python")
+    return None, {"corr": corr, "n_obs": arguments.n_obs}
+
+
+def _read_data(arguments: Namespace) -> tuple[Any, Any, Any]:
     """The table, the same without its codes, and those. The reader has looked for identifiers."""
     table = common.reader(arguments).data(arguments.file)
     values, labels = moments.data_array(table), labels_of(table)
     if values.ndim > 2:
         raise ValueError("this command takes one table; stacks of tables are for Python")
-    codes = by_column(_codes(arguments.na, table), labels.columns, values.shape[1])
+    codes = by_column(codes_of(arguments.na, table), labels.columns, values.shape[1])
     values, policy = decoded(values, codes, labels.columns), arguments.missing
+    if arguments.command == "pca" and np.isnan(values).all(axis=0).any():
+        return table, table, codes_of(arguments.na, table)  # pca masks such columns
     return table, moments.centre(values, policy.replace("fiml", "pairwise"), labels), codes
 
 
-def _codes(words: list[str] | None, table: Any) -> Any:
+def codes_of(words: list[str] | None, table: Any) -> Any:
     if words is None or words == ["none"]:
         return words and []
     names = list(getattr(table, "columns", range(table.shape[1])))

@@ -47,6 +47,16 @@ def build_parser() -> ArgumentParser:
     add("--standardize", action="store_true", help="use correlations rather than covariances")
     add("--on", choices=["loadings", "directions"], default="loadings", help="what to rotate")
     add("--subset", metavar="2,3", help="rotate only these; auto: groups of near-equal eigenvalues")
+    add = pca.add_argument_group("NetCDF fields, whose results go to .nc").add_argument
+    add("--variable", metavar="NAME", help="the field, if the file has several")
+    add(
+        "--dim",
+        dest="observations",
+        default="time",
+        metavar="A,B",
+        help="of the observations; default: time",
+    )
+    add("--coslat", action="store_true", help="weight the cells by their areas")
 
     factor = command("factor", "factor analysis of a data table or a correlation matrix")
     add, add_intervals = _analysis(factor, "factors", "varimax")
@@ -54,8 +64,6 @@ def build_parser() -> ArgumentParser:
         "--method", choices=["auto", "ml", "minres", "pa"], default="auto",
         help="default: ml, or minres for polychorics",
     )  # fmt: skip
-    add("--corr", action="store_true", help="the file holds correlations or covariances")
-    add("--n-obs", type=int, metavar="N", help="the sample size behind --corr")
     add(
         "--correlation", choices=["auto", "pearson", "polychoric"], default="auto",
         help="default: polychoric if no item has more than four categories",
@@ -123,6 +131,12 @@ def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tup
         metavar="N",
         help="default: chosen from the data",
     )
+    add("--corr", action="store_true", help="the file holds correlations or covariances")
+    add("--n-obs", type=int, metavar="N", help="the sample size behind --corr")
+    add(
+        "--diagonal", choices=["variances", "reliabilities", "absent"],
+        help="what that of --corr holds, if a message asks",
+    )  # fmt: skip
     policies = ["pairwise", "complete"] + ["fiml"] * (things == "factors")
     add("--missing", choices=policies, default="pairwise", help="default: pairwise")
     add(
@@ -180,6 +194,7 @@ def _output(parser: ArgumentParser, contents: str, plot: str | None = None) -> N
         add("--plot", type=Path, metavar="FILE", help=f"draw {plot} (.png, .pdf, .svg)")
     add("--json", action="store_true", help="print JSON instead of tables")
     add("-q", "--quiet", action="store_true", help="no progress bar, no word of what was read")
+    add("--traceback", action="store_true", help="show where an error arose")
 
 
 def _reading(parser: ArgumentParser) -> None:
@@ -187,6 +202,9 @@ def _reading(parser: ArgumentParser) -> None:
     add("--header", action=BooleanOptionalAction, help="whether there is a row of column names")
     add("--labels", action=BooleanOptionalAction, help="whether the first column holds labels")
     add("--drop", action="append", default=[], metavar="NAME", help="leave out a row or column")
+    add(
+        "--columns", metavar="A,B", help="only these; also ranges such as q1:q9, and patterns: 'q*'"
+    )
     add("--keep", action="append", default=[], metavar="NAME", help="it does hold values")
     add("--skip", type=int, default=0, metavar="N", help="ignore the first N lines")
     add("--delimiter", metavar="CHARACTER", help="such as ';', tab or space")

@@ -35,11 +35,15 @@ def execute(arguments: Namespace) -> int:
     comparison: Any
     if arguments.criteria:
         criteria = {word: common.criterion(word) for word in arguments.criteria.split(",")}
-        comparison = compare_criteria(loadings, criteria, pattern=pattern, **options)
+        comparison = compare_criteria(
+            loadings, criteria, pattern=pattern, progress=not arguments.quiet, **options
+        )
     else:
         names = arguments.solvers or ",".join(DEFAULT_SOLVERS)
         solvers = "all" if names == "all" else names.split(",")
-        comparison = compare_solvers(loadings, criterion, solvers=solvers, **options)
+        comparison = compare_solvers(
+            loadings, criterion, solvers=solvers, progress=not arguments.quiet, **options
+        )
 
     records = comparison.table.to_dict("index")
     records |= {

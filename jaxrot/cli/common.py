@@ -18,7 +18,7 @@ from jaxrot.cli.files.layout import Layout
 from jaxrot.cli.files.read import Reader
 from jaxrot.cli.files.write import FORMATS, replacing, to_json, write
 from jaxrot.criteria.catalogue import declare, is_built_in, traits_of
-from jaxrot.names import unknown
+from jaxrot.names import printable, unknown
 from jaxrot.rotation.options import OPTIONS
 
 NOT_CONVERGED = 3
@@ -33,6 +33,8 @@ def reader(arguments: Namespace) -> Reader:
         tuple(arguments.drop),
         tuple(arguments.keep),
         arguments.skip,
+        arguments.columns,
+        getattr(arguments, "diagonal", None),
     )
     return Reader(
         _speaker(arguments), layout, arguments.encoding, arguments.delimiter, arguments.sheet
@@ -40,7 +42,7 @@ def reader(arguments: Namespace) -> Reader:
 
 
 def _speaker(arguments: Namespace) -> Callable[[str], None]:
-    return lambda line: None if arguments.quiet else print(line, file=sys.stderr)
+    return lambda line: None if arguments.quiet else print(printable(line), file=sys.stderr)
 
 
 def read_matrix(arguments: Namespace, path: str | Path) -> Any:
@@ -122,7 +124,7 @@ def check_destination(
         )
     if not path.parent.is_dir() or path.is_dir():
         raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")
-    named = [getattr(arguments, name, None) for name in ("file", *OPTIONS)]
+    named = [getattr(arguments, name, None) for name in ("file", "pattern", *OPTIONS)]
     sources = [each for each in named if isinstance(each, Path)]
     sources += [Path(each.partition("=")[2].strip()) for each in arguments.parameters or ()]
     if path.exists() and any(each.exists() and path.samefile(each) for each in sources):

@@ -12,7 +12,7 @@ from jaxrot.cli import analyses, common
 
 
 def execute(arguments: Namespace) -> int:
-    options, (data, source) = analyses.prepare(arguments), _source(arguments)
+    options, (data, source) = analyses.prepare(arguments), analyses.source(arguments)
     for name in ("method", "correlation", "missing", "standardize", "robust"):
         options[name] = getattr(arguments, name)
     fit = analyses.finished(
@@ -48,23 +48,6 @@ def execute(arguments: Namespace) -> int:
             hide = 0.3 if arguments.hide is None else arguments.hide
             plot.diagram(reports.get("schmid_leiman", fit), panels[0], hide=hide)
     return status
-
-
-def _source(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
-    """The table of raw data, if there is one, and what to analyse."""
-    if not arguments.corr:
-        if arguments.n_obs is not None:
-            raise ValueError("--n-obs goes with --corr")
-        data, centred, codes = analyses.read_data(arguments)
-        return data, {"data": centred, "na_values": codes}
-    if arguments.scores or arguments.jackknife or arguments.bootstrap is not None or arguments.na:
-        raise ValueError("scores, resampling and --na need raw data, not --corr")
-    if arguments.n_obs is None and (arguments.number is None or arguments.count):
-        raise ValueError("give the number of factors with -n, or --n-obs to have it chosen")
-    corr = common.reader(arguments).correlations(arguments.file)
-    if corr.ndim > 2:
-        raise ValueError("this command takes one table; stacks of tables are for Python")
-    return None, {"corr": corr, "n_obs": arguments.n_obs}
 
 
 def _blocks(reports: dict[str, Any], *names: str) -> list[Any]:

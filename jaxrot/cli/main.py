@@ -2,14 +2,18 @@
 
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from jaxrot.cli.arguments import build_parser
+from jaxrot.names import printable
 
-USER_ERROR, INTERRUPTED = 2, 130
+INTERNAL_ERROR, USER_ERROR, INTERRUPTED = 1, 2, 130
+_LONGEST_MESSAGE = 500
 _MOST_CACHED = 200_000_000  # bytes
 
 
@@ -46,11 +50,25 @@ def run(words: Sequence[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's flush fails
         return 0
-    except OSError as error:
-        _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
-    except (ValueError, TypeError, LookupError, MemoryError, ImportError) as error:
-        _say("error", error)
+    except Exception as error:
+        if getattr(arguments, "traceback", False):
+            traceback.print_exc()
+        if isinstance(error, OSError) and error.filename:
+            _say("error", f"{error.filename}: {error.strerror}")
+        elif isinstance(error, OSError | MemoryError | ImportError) or _is_deliberate(error):
+            _say("error", error)
+        else:
+            fault = "a fault of jaxrot, not of your input; --traceback shows where"
+            _say("internal error", f"({fault}) {type(error).__name__}: {error}")
+            return INTERNAL_ERROR
     return USER_ERROR
+
+
+def _is_deliberate(error: Exception) -> bool:
+    """Whether a `raise` in this package made it, and not an operation that failed."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    own = Path(__file__).parents[1] in Path(last.filename).parents
+    return own and isinstance(error, ValueError | TypeError) and str(last.line).startswith("raise")
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
@@ -58,4 +76,7 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"jaxrot: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+    line = printable(" ".join(str(message).split()))
+    if len(line) > _LONGEST_MESSAGE:  # its end names the remedy
+        line = f"{line[: _LONGEST_MESSAGE // 2]} ... {line[-_LONGEST_MESSAGE // 2 :]}"
+    print(f"jaxrot: {kind}: {line}", file=sys.stderr)

@@ -1,5 +1,7 @@
 """`jaxrot rotate`."""
 
+import gc
+import math
 from argparse import Namespace
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxrot.cli import common
+from jaxrot.cli.files.write import require_room
 from jaxrot.rotation import report
 from jaxrot.rotation.front import rotate
 from jaxrot.rotation.result import Rotation
@@ -21,21 +24,26 @@ def execute(arguments: Namespace) -> int:
     options = common.options(arguments)
     # A stack streams from its memory-mapped file to scratch files beside the output.
     streams = loadings.ndim > 2 and arguments.output is not None
+    require_room(
+        arguments.output, math.prod(loadings.shape[:-1]), loadings.shape[-1] if loadings.ndim else 0
+    )
     with ExitStack() as cleanup:
         if streams:
             scratch = TemporaryDirectory(
                 prefix=".jaxrot-", dir=arguments.output.parent, ignore_cleanup_errors=True
             )
             options["out"] = cleanup.enter_context(scratch)
-        result = rotate(
-            loadings, common.criterion(arguments.criterion), progress=not arguments.quiet, **options
-        )
-        common.deliver(
-            arguments, _fields(result), lambda: report.as_text(result.blocks(), most_rows=None)
-        )
-        return (
-            0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
-        )
+            cleanup.callback(gc.collect)  # Windows deletes no file that is still mapped
+        return _deliver(arguments, loadings, options)
+
+
+def _deliver(arguments: Namespace, loadings: Any, options: dict[str, Any]) -> int:
+    criterion = common.criterion(arguments.criterion)
+    result = rotate(loadings, criterion, progress=not arguments.quiet, **options)
+    common.deliver(
+        arguments, _fields(result), lambda: report.as_text(result.blocks(), most_rows=None)
+    )
+    return 0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
 
 
 def _fields(result: Rotation) -> dict[str, Any]:

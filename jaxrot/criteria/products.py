@@ -16,7 +16,7 @@ def _is_rounded(epsilon: float = 0.01) -> bool:
 
 @built_in(proven=_is_rounded)
 def geomin(loadings: Array, epsilon: float = 0.01) -> Array:
-    """Minus the summed geometric means of the rows of S + epsilon (Browne 2001).
+    """Minus the summed geometric means of the rows of S + epsilon (Yates 1987; Browne 2001).
 
     >>> round(float(geomin(jnp.array([[0.0, 2.0]]), epsilon=0.5)), 4)
     -1.5

@@ -45,7 +45,7 @@ def orthomax(loadings: Array, gamma: float = 1.0) -> Array:
 
 @built_in(scale_free=True, instead="an orthogonal rotation")
 def varimin(loadings: Array) -> Array:
-    """Minus varimax: seeks the most complex structure (Ertel 2011).
+    """Minus varimax: seeks the most complex structure (Ertel 2013).
 
     >>> float(varimin(jnp.eye(2)))
     -0.5

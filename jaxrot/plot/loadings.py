@@ -94,7 +94,10 @@ def before_and_after(
 
 def factor_pair(source: Any, ax: Axes | None = None, *, factors: tuple[int, int] = (0, 1)) -> Axes:
     """The variables in the plane of two factors, counted from 0."""
-    table, ax = one_table(source).iloc[:, list(factors)], axes(ax)
+    table = one_table(source)
+    if len(factors) != 2 or not all(-table.shape[1] <= each < table.shape[1] for each in factors):
+        raise ValueError(f"give two factors from 0 to {table.shape[1] - 1}, not {factors}")
+    table, ax = table.iloc[:, list(factors)], axes(ax)
     points = table.to_numpy()
     ax.axhline(0, color="0.8", linewidth=0.8)
     ax.axvline(0, color="0.8", linewidth=0.8)

@@ -36,7 +36,7 @@ def convergence(
     x: str = "evaluations",
     y: str = "gradient",
 ) -> Axes:
-    """A comparison's first runs, with each solver's median one in bold; or a rotation's history.
+    """Twelve runs of a comparison, the nearest to each median in bold; or a rotation's history.
 
     `x` is `"evaluations"` or `"time"`. `y` is the `"gradient"`'s norm, the `"gap"` in value to the
     run's maximum, or the `"distance"` from that.
@@ -53,16 +53,17 @@ def convergence(
         values, heights, _, spent = (np.reshape(each, (-1, each.shape[-1])) for each in history)
         runs = compared.runs[compared.runs.solver == name] if compared else {}
         if y == "gap":
-            maxima = (
-                runs["maximum"].to_numpy()[: len(values)]
-                if "maximum" in runs
-                else np.nanmax(values, 1)
-            )
+            maxima = np.fmax.reduce(values, axis=1)
+            if "maximum" in runs:
+                maxima = runs["maximum"].to_numpy()[compared.settings["curves"]]
             heights = np.where(values < maxima[:, None], maxima[:, None] - values, np.nan)
         heights = compared.distances[name] if y == "distance" else heights
         spent = spent * (runs["seconds"].sum() / runs["evaluations"].sum() if timed else 1)
         ends = np.nan_to_num(spent).max(axis=1)
-        *others, median = np.roll(np.argsort(ends, kind="stable"), len(ends) // 2)
+        usual = (
+            runs["seconds" if timed else "evaluations"].median() if compared else np.median(ends)
+        )
+        median, *others = np.argsort(np.abs(ends - usual), kind="stable")
         ax.plot(
             spent[others].T, heights[others].T, color=f"C{number % 10}", linewidth=0.5, alpha=0.25
         )

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxrot.labels import as_frame
+from jaxrot.names import printable
 from jaxrot.precision import precision
 from jaxrot.rotation.arrays import widened
 from jaxrot.status import Status, advice
@@ -135,7 +136,7 @@ def as_text(parts: Iterator[Any], most_rows: int | None = MOST_ROWS) -> str:
         lines.append(part if is_line else _table_text(_formatted(part), most_rows))
         # A line that follows a table is the title of the next.
         previous, titled = part, is_line and not isinstance(previous, str)
-    return "\n".join(lines)
+    return printable("\n".join(lines))
 
 
 def _table_text(table: Any, most_rows: int | None) -> str:

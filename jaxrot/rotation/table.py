@@ -17,6 +17,8 @@ def dominant_order(loadings: np.ndarray) -> np.ndarray:
 def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: Any) -> Any:
     import pandas as pd
 
+    from jaxrot.rotation.latex import PaperTable
+
     if np.ndim(result.loadings) != 2:
         raise ValueError("a table shows one matrix, not a batch")
     loadings, phi = as_frame(result.loadings), widened(result.phi)
@@ -47,7 +49,7 @@ def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: 
         parts.append(
             pd.DataFrame(cells, "Correlation with " + factors.astype(str), factors).iloc[1:]
         )
-    return pd.concat(parts).fillna("")
+    return PaperTable(pd.concat(parts).fillna(""))
 
 
 def long_frame(result: Any) -> Any:

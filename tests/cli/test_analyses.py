@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
-from examples import three_bumps
+from examples import rotated_eofs, three_bumps
 from jaxrot import factor_analysis, pca
 from jaxrot.cli.main import run
 from tests.analysis.questionnaires import ITEMS
+from tests.data.fields import FIELD
 from tests.support import ANALYSES, DATA, SCORES9, assert_close
 
 FILE = str(DATA / "holzinger9.csv")
@@ -60,7 +62,7 @@ def test_pca(capsys):
 def test_a_questionnaire_with_codes_gets_its_whole_report(capsys, tmp_path):
     ITEMS.fillna(-99).to_csv("coded.csv", index=False)
     assert run(["factor", "coded.csv"]) == 2
-    assert "--na -99" in capsys.readouterr().err
+    assert "--na=-99" in capsys.readouterr().err
     words = (
         "--na -99 -n 3 -c oblimin --correlation polychoric --names E,C,A --reflect E --count "
         "--reliability --schmid-leiman --scores scores.csv --score-method ten-berge "
@@ -87,3 +89,44 @@ def test_codes_by_column(command, capsys):
         else factor_analysis(ITEMS, 3, missing="fiml", standardize=False)
     )
     assert_close(json.loads(capsys.readouterr().out)["loadings"], fit.loadings)
+
+
+def test_pca_of_correlations(capsys):
+    SCORES9.corr().to_csv("corr.csv")
+    assert run(["pca", "corr.csv", "--corr", "--n-obs", "301", "--json"]) == 0
+    expected = np.linalg.eigvalsh(SCORES9.corr())[:-4:-1]
+    assert_close(json.loads(capsys.readouterr().out)["eigenvalues"], expected)
+
+
+@pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
+def test_pca_of_a_netcdf_field(tmp_path):
+    FIELD.rename("sst").to_netcdf("field.nc")
+    assert run(["pca", "field.nc", "-n", "4", "-o", "field.nc"]) == 2
+    words = "-n 4 -c varimax --coslat -o maps.nc --scores indices.nc --plot maps.png"
+    assert run(["pca", "field.nc", *words.split()]) == 0
+    fit = rotated_eofs.analyse(FIELD)
+    xr.testing.assert_allclose(xr.load_dataset("maps.nc").loadings, fit.loadings)
+    xr.testing.assert_allclose(xr.load_dataset("indices.nc").scores, fit.scores(FIELD))
+
+
+def test_labels_stay_text(capsys):
+    odd = SCORES9.rename(columns={"x1": "R&D_5%\x1b[2J"})
+    odd.to_csv("odd.csv", index=False)
+    assert run(["factor", "odd.csv", "-n", "3", "--reliability", "-o", "odd.xlsx"]) == 0
+    assert "\x1b" not in "".join(capsys.readouterr())
+    assert pd.read_excel("odd.xlsx", index_col=0).index[0] == r"R&D_5%\x1b[2J"
+    assert r"R\&D\_5\%" in factor_analysis(odd, 3).table().to_latex()
+
+
+def test_an_output_that_cannot_hold_the_result_is_refused_first(capsys):
+    np.save("tall.npy", np.zeros((2**20, 2), np.int8))
+    assert run(["rotate", "tall.npy", "-o", "tall.xlsx"]) == 2
+    assert "cannot hold 1,048,576 rows" in capsys.readouterr().err
+
+
+def test_a_fault_of_the_program_is_not_blamed_on_the_user(capsys, monkeypatch):
+    monkeypatch.setattr("jaxrot.cli.factor.assess", lambda *_, **__: {}["lost"])
+    assert run(["factor", FILE]) == 1
+    assert "internal error" in (said := capsys.readouterr().err) and "Traceback" not in said
+    assert run(["factor", FILE, "--traceback"]) == 1
+    assert "Traceback" in capsys.readouterr().err

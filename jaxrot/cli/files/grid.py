@@ -1,59 +1,101 @@
 """Split a text file or a worksheet into cells, and read numbers from cells."""
 
 import io
-import warnings
-import zipfile
+import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "#null!", "<na>"]
+from jaxrot.cli.files.formats import MOST_CELLS, WORKBOOKS, read_sheet
+from jaxrot.runtime import memory
+
+MISSING = [
+    "",
+    ".",
+    "-",
+    "--",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "#null!",
+    "<na>",
+]
 _NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)"
 _COMPLEX = r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?"
+_BRACKETS = re.compile(r"^[(\[](-?\d?[.,]\d+)[)\]]$")  # as round a reliability
+_unstarred = partial(re.compile(r"(?<=\d)[*\N{DAGGER}]+|_{3,}").sub, "")  # and without rules
+_GAP = r"(?i:n/?an?|null)\b"
+_WORD = rf'(?!{_GAP})[^\W\d][^\s"]*'
+_PHRASE = re.compile(rf"^((?:\d+\. )?{_WORD}(?: {_WORD})*)(?=(?:\s+(?:[-.,\d\u2014]+|{_GAP}))+$)")
+_MOST_BYTES = 500_000_000
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SPACES, _SAMPLED_LINES = r"\s+", 40
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 
 
-def read_grid(path: Path, encoding: str, delimiter: str | None, sheet: str | None) -> pd.DataFrame:
+def read_grid(
+    path: Path, encoding: str, delimiter: str | None, sheet: str | None, printed: bool
+) -> pd.DataFrame:
     """Stripped text cells without the empty rows and columns, indexed by line number.
 
-    `attrs["spaced"]` says that spaces separate the cells, so that a blank one leaves no trace.
+    `printed` numbers may bear stars. `attrs["spaced"]` says that spaces separate the cells, so
+    that a blank one leaves no trace.
     """
-    chosen = None
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        grid = _worksheet(path, sheet)
+    if (size := path.stat().st_size) > _MOST_BYTES:
+        raise ValueError(f"{path} is over {_MOST_BYTES // 10**6} MB; save it as .parquet or .npy")
+    if path.suffix.lower() in WORKBOOKS:
+        grid, delimiter = read_sheet(path, sheet), None
     else:
+        memory.require(40 * size)
+        lines = _lines(path, encoding, printed)
+        delimiter = _guess(lines) if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
         try:
-            text = path.read_text(
-                "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
-            )
-        except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {encoding} text; give --encoding, such as cp1252 or utf-16"
-            ) from error
-        lines = text.replace("\xa0", " ").split("\n")
-        # numpy.savetxt writes its header as a comment.
-        lines = [line[2:] if line.startswith("# ") else line for line in lines]
-        chosen = _guess(lines) if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
-        try:
-            grid = _split(lines, chosen)
+            grid = _split(lines, delimiter)
         except pd.errors.ParserError as error:
             raise ValueError(f"{path} is not a table; is a quote left open? ({error})") from error
-    grid.index = pd.RangeIndex(1, len(grid) + 1)
+        grid.index = pd.RangeIndex(1, len(grid) + 1)
+    grid = (
+        grid.map(partial(_BRACKETS.sub, r"\1")).map(_unstarred)
+        if printed and grid.size < 10**6
+        else grid
+    )
     filled = grid.to_numpy() != ""
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
-    grid.attrs["spaced"] = chosen == _SPACES
+    grid.attrs["spaced"] = delimiter == _SPACES
     return grid
+
+
+def _lines(path: Path, encoding: str, printed: bool) -> list[str]:
+    try:
+        text = path.read_text("utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{path} is not {encoding} text; give --encoding, such as cp1252 or utf-16"
+        ) from error
+    text = _unstarred(text) if printed else text
+    # numpy.savetxt writes its header as a comment.
+    return [line.removeprefix("# ") for line in text.replace("\xa0", " ").split("\n")]
 
 
 def _split(lines: list[str], delimiter: str) -> pd.DataFrame:
     spaced = delimiter == _SPACES
+    lines = [line.strip() for line in lines] if spaced else lines
+    if spaced and len({len(line.split()) for line in lines if line}) > 1:  # labels of several words
+        lines = [_PHRASE.sub(r'"\1"', line, 1) for line in lines]
     width = 1 + max(len(line.split()) if spaced else line.count(delimiter) for line in lines)
+    if width * len(lines) > MOST_CELLS:
+        raise ValueError(
+            f"the file spans more than {MOST_CELLS:,} cells; save it as .parquet or .npy"
+        )
     grid = pd.read_csv(
-        io.StringIO("\n".join(line.strip() if spaced else line for line in lines) + "\n"),
+        io.StringIO("\n".join(lines) + "\n"),
         sep=delimiter,
         header=None,
         names=range(width),
@@ -68,7 +110,7 @@ def _split(lines: list[str], delimiter: str) -> pd.DataFrame:
 
 def _guess(lines: list[str]) -> str:
     """The delimiter under which the largest share of the last lines' cells are numbers."""
-    sample = [line for line in lines if line.strip()][-_SAMPLED_LINES:] or [""]
+    sample = [line for line in lines if line.strip(" \t\r,;")][-_SAMPLED_LINES:] or [""]
 
     def share(delimiter: str) -> float:
         if delimiter != _SPACES and 2 * sum(delimiter in line for line in sample) < len(sample):
@@ -86,7 +128,10 @@ def _guess(lines: list[str]) -> str:
     commas = share(",")
     for delimiter in ("\t", ";"):
         if share(delimiter) >= max(commas - 0.25, 1e-9):
-            return delimiter
+            # Some tabs may have been typed as spaces.
+            even = len({len(line.split()) for line in sample[1:]}) == 1
+            ragged = len({line.count("\t") for line in sample[1:]}) > 1
+            return _SPACES if delimiter == "\t" and even and ragged else delimiter
     by_commas = commas >= max(share(_SPACES) - 0.25, 1e-9) and not _spaced_decimals(sample)
     return "," if by_commas else _SPACES
 
@@ -94,19 +139,6 @@ def _guess(lines: list[str]) -> str:
 def _spaced_decimals(sample: list[str]) -> bool:
     """As in `0,83 -0,39`."""
     return bool(pd.Series(sample).str.contains(r"\d +-?\d*,\d").mean() > 0.5)
-
-
-def _worksheet(path: Path, sheet: str | None) -> pd.DataFrame:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False)
-    except (zipfile.BadZipFile, KeyError, ValueError) as error:
-        raise ValueError(f"{path} is not an Excel workbook") from error
-    names = [name for name, cells in sheets.items() if cells.size]
-    if sheet is None and len(names) > 1 or sheet is not None and sheet not in sheets:
-        raise ValueError(f"{path} has the sheets {', '.join(names)}; choose one with --sheet")
-    cells = sheets[sheet or next(iter(names or sheets))]
-    return cells.map(lambda cell: str(cell).strip())
 
 
 def _cells(grid: pd.DataFrame) -> np.ndarray:
@@ -132,7 +164,7 @@ def _each_cell(grid: pd.DataFrame, *tests: Callable[[pd.Series], pd.Series]) -> 
 
 
 def _plain(cells: pd.Series) -> pd.Series:
-    return cells.str.lower().str.replace("\N{MINUS SIGN}", "-")
+    return cells.str.lower().str.replace("\N{MINUS SIGN}", "-").replace({"true": "1", "false": "0"})
 
 
 def _is_number(cells: pd.Series) -> pd.Series:

@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.analysis.correlations.answers import is_identifier
+from jaxrot.cli.files.columns import chosen
 from jaxrot.cli.files.grid import is_number, numbers_and_words, plain_numbers, to_numbers
+from jaxrot.labels import any_axis, listed
 from jaxrot.names import unknown
+
+_SAMPLED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Layout:
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # rows and columns that hold values, whatever they look like
     skip: int = 0
+    columns: str | None = None
+    diagonal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Table:
     kept: frozenset[str]  # names that the user vouches for
     spaced: bool
     ragged: int | None  # a line that is short of cells, with no telling which
+    origin: int  # the line before the first row
+    diagonal: str | None  # what the user says of a correlation matrix's
 
 
 def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Table:
@@ -43,7 +51,16 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
     head, first, last = _find_body(
         grid, numbers, words.sum(axis=1).to_numpy(), layout, whole_numbers
     )
-    ignored = (*grid.index[: first if head is None else head], *grid.index[last + 1 :])
+    # Between the names and the values may stand units, or a survey's questions.
+    while (
+        whole_numbers and head and not spaced and _could_head(grid.iloc[head - 1], grid.iloc[head])
+    ):
+        head -= 1
+    while whole_numbers and head is not None and first < last and not numbers.iloc[first].any():
+        if words.iloc[first][numbers.mean() > 0.3].mean() < 0.3:
+            break
+        first += 1
+    ignored = (*grid.index[:first].delete([] if head is None else head), *grid.index[last + 1 :])
     used = (grid.iloc[first if head is None else head : last + 1] != "").any(axis=0)
     body = grid.iloc[first : last + 1].loc[:, used]
     names = None if head is None else list(grid.iloc[head][used])
@@ -61,7 +78,12 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
     body = body.loc[:, [str(name) not in layout.drop for name in body.columns]]
     if body.empty:
         raise ValueError("no column is left")
+    body = _labels_first(body) if layout.labels is None and not layout.columns else body
     has_labels = _has_labels(body, whole_numbers) if layout.labels is None else layout.labels
+    if layout.columns:
+        places = chosen(list(body.columns), layout.columns)
+        has_labels = has_labels and 0 not in places and body.iloc[:, 0].is_unique
+        body = body.iloc[:, [0] * has_labels + places]
     labels = body.iloc[:, 0] if has_labels else pd.Series("", body.index)
     for name in unmatched - set(labels):
         raise ValueError(unknown("row or column to drop", name, [*map(str, body.columns), *labels]))
@@ -73,6 +95,7 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
         pd.Index(labels[body.index].astype(str)) if has_labels else pd.RangeIndex(1, len(body) + 1)
     )
     values = pd.DataFrame(cells, index.rename(index.name if names else None), body.columns)
+    origin = grid.index[first - 1] if head is not None else body.index[0] - 1
     kept = {*layout.keep, *([str(body.columns[0])] if layout.labels is False else [])}
     short = body.index[body.iloc[:, -1] == ""] if spaced else []
     return Table(
@@ -84,7 +107,26 @@ def parse_table(grid: pd.DataFrame, layout: Layout, whole_numbers: bool) -> Tabl
         frozenset(kept),
         spaced,
         next(iter(short), None),
+        origin,
+        layout.diagonal,
     )
+
+
+def _could_head(row: pd.Series, below: pd.Series) -> bool:
+    names = row[row != ""]
+    return bool(
+        names.is_unique
+        and len(names) >= max((below != "").sum(), 2)
+        and (row != "")[below != ""].all()
+    )
+
+
+def _labels_first(body: pd.DataFrame) -> pd.DataFrame:
+    """They may stand in any column, if no other holds text."""
+    worded = np.flatnonzero(numbers_and_words(body[:_SAMPLED_ROWS])[1].mean() > 0.5)
+    if len(worded) != 1 or not body.iloc[:, worded[0]].is_unique or body.columns[0] == "":
+        return body
+    return body.iloc[:, np.argsort(np.arange(body.shape[1]) != worded[0], kind="stable")]
 
 
 def _find_body(
@@ -97,12 +139,15 @@ def _find_body(
     """The positions of the header and of the first and last rows of values."""
     filled, counts = (grid != "").sum(axis=1).to_numpy(), numbers.sum(axis=1).to_numpy()
     last = len(grid) - 1
-    # A note is a phrase without numbers; a lone word may be a variable whose cells are blank.
+    # A note is a phrase without numbers, or in print with one; a lone word may be a variable whose
+    # cells are blank.
     while (
-        not counts[last]
-        and filled[last] == words[last]
+        last
+        and filled[last] == words[last] + counts[last]
         and " " in " ".join(grid.iloc[last]).strip()
     ):
+        if counts[last] and (whole_numbers or words[last] <= counts[last] + np.median(words)):
+            break
         last -= 1
     if layout.header is not None and layout.skip or layout.header is False:
         return (0, 1, last) if layout.header else (None, 0, last)
@@ -111,11 +156,20 @@ def _find_body(
     usual_words, usual_count = np.median(words[valued]), np.median(counts[valued])
     sparse = counts[valued[0]] < usual_count / 2
     first = int(valued[np.argmax(words[valued] <= usual_words)])
+    numbered = grid.iloc[first].str.cat() == "".join(map(str, range(1, int(usual_count) + 1)))
+    if numbered and not whole_numbers and usual_words == 1 and filled[first] == usual_count > 1:
+        return first, first + 1, last  # as SPSS and Mplus print them, without a corner
     # A title may hold a number, as in "Table 3"; then names follow it.
     if sparse and first + 1 < last and not counts[first + 1] and words[first + 1] > 1:
         first = int(valued[valued > first][0])
     while first > 1 and not counts[first - 1] and filled[first - 1] > words[first - 1]:
         first -= 1  # a row of missing values
+    if (
+        first > 1
+        and filled[first - 1] == 1
+        and grid.iat[first - 1, 0] in {*grid.iloc[first - 2]} - {""}
+    ):
+        first -= 1  # the empty row of a triangle
 
     # A header may lack its corner, but a lone cell over several columns is a title.
     needed = max(usual_count - 1, min(usual_count, 2), filled[valued].max() / 2)
@@ -157,7 +211,8 @@ def _is_numbered_header(rows: pd.DataFrame, whole_numbers: bool, said: bool | No
     if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
         return False
     counting = whole and values[0] <= 1 and (steps == 1).all()
-    fractional = rows.iloc[1:, 1:].stack().str.contains(r"[.,]\d*[1-9]").mean() > 0.5
+    inner = rows.iloc[1:, 1:].stack()
+    fractional = inner[inner.str.contains(r"\d")].str.contains(r"[.,]\d*[1-9]").mean() > 0.5
     if counting and (len(cells) > 9 or len(cells) > 2 and fractional):
         return True
     axis = (
@@ -201,15 +256,22 @@ def _require_numbers(body: pd.DataFrame) -> None:
     if body.empty:
         raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
     wrong = numbers_and_words(body)[1].to_numpy()
-    if wrong.any():
-        row, column = np.argwhere(wrong)[0]
+    refuse_text(
+        body.columns[(wrong.sum(axis=0) > (body != "").sum(axis=0) / 2) & (wrong.sum(axis=0) > 1)]
+    )
+    for row, column in np.argwhere(wrong)[:1]:
         name = body.columns[column]
-        hint = (
-            f"; leave the column out with --drop {str(name)!r}"
-            if wrong[:, column].mean() > 0.5
-            else ""
-        )
         raise ValueError(
             f"{body.iat[row, column]!r} on line {body.index[row]}, in column {name!r}, "
-            f"is not a number{hint}"
+            f"is not a number; correct it, or give --drop {str(name)!r}"
+        )
+
+
+def refuse_text(names: pd.Index) -> None:
+    if len(names):
+        raise ValueError(
+            f"there is text in {listed(any_axis(names), range(len(names)))}; choose the "
+            f"variables with --columns, or give --drop {str(names[0])!r}"
+            + " and so on"
+            * (len(names) > 1)
         )

@@ -11,9 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxrot.analysis.correlations.answers import identifiers
+from jaxrot.analysis.correlations.answers import identifiers, is_identifier
+from jaxrot.cli.files.columns import chosen
+from jaxrot.cli.files.formats import FIELDS, TABLES, read_table
 from jaxrot.cli.files.grid import read_grid
-from jaxrot.cli.files.layout import Layout, Table, parse_table
+from jaxrot.cli.files.layout import Layout, Table, parse_table, refuse_text
+from jaxrot.cli.files.triangles import symmetric
+from jaxrot.labels import unlabelled
+from jaxrot.names import unknown
 
 _SUMMARY_COLUMN = re.compile(
     r"[hu](2|²|\^2)|com|communalit.*|uniqueness.*|complexity|extraction", re.I
@@ -47,16 +52,28 @@ class Reader:
         return self._read(path, _check_data, whole_numbers=True)
 
     def correlations(self, path: Path) -> Any:
-        return self._read(path, _symmetric)
+        return self._read(path, symmetric)
 
     def _read(self, path: Path, check: Callable[[Table], Any], whole_numbers: bool = False) -> Any:
+        if path.suffix.lower() in (".xls", ".ods", ".rds", ".rdata", ".mat", *FIELDS):
+            raise ValueError(
+                f"{path}: this kind of file is not read here; save it as .csv or .xlsx"
+            )
         if path.suffix.lower() == ".npy":
             array = _load_array(path)
+            if self.layout.columns and array.ndim:
+                array = array[..., chosen(range(1, array.shape[-1] + 1), self.layout.columns)]
             self.say(f"Read {path}: {array.dtype} array of shape {array.shape}")
             return array
-        grid = read_grid(path, self.encoding, self.delimiter, self.sheet)
+        typed = path.suffix.lower() in TABLES
+        reading = self.encoding, self.delimiter, self.sheet, not whole_numbers
+        grid = read_table(path) if typed else read_grid(path, *reading)
         try:
-            table = parse_table(grid, self.layout, whole_numbers)
+            table = (
+                _typed(grid, self.layout)
+                if typed
+                else parse_table(grid, self.layout, whole_numbers)
+            )
             values = check(table)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
@@ -79,8 +96,8 @@ def _describe(table: Table) -> str:
     values = table.values
     rows = f"{len(values)} rows ({span(values.index, table.has_labels, 'no labels')})"
     columns = f"{values.shape[1]} columns ({span(values.columns, table.has_header, 'no header')})"
-    skipped = f"; skipped the text on line {', '.join(map(str, table.ignored))}"
-    gaps = table.lines[-1] - table.lines[0] + 1 - len(table.lines)
+    skipped = f"; skipped the text on line {', '.join(map(str, table.ignored[:8]))}"
+    gaps = table.lines[-1] - table.origin - len(table.lines)
     empty = f"; left out {gaps} empty or dropped rows" if gaps else ""
     return f"{rows} by {columns}{skipped if table.ignored else ''}{empty}"
 
@@ -115,7 +132,7 @@ def _check_data(table: Table) -> pd.DataFrame:
     if table.has_labels:
         return table.values
     # Numbered past any empty rows, so that scores can be put back beside the data.
-    return table.values.set_axis(table.lines - table.lines[0] + 1)
+    return table.values.set_axis(table.lines - table.origin)
 
 
 def _refuse_intruders(table: Table) -> None:
@@ -136,15 +153,27 @@ def _refuse(table: Table, axis: str, names: Iterable[Any], what: str) -> None:
             )
 
 
-def _symmetric(table: Table) -> pd.DataFrame:
-    values = table.values
-    if values.shape[0] != values.shape[1]:
-        raise ValueError(
-            f"a correlation matrix must be square, with its diagonal, "
-            f"but this is {values.shape[0]} by {values.shape[1]}"
-        )
-    names = values.index if table.has_labels else values.columns
-    if table.has_header and names.is_unique and set(values.columns) == set(names):
-        values = values[names]
-    matrix = values.to_numpy()
-    return pd.DataFrame(np.where(np.isnan(matrix), matrix.T, matrix), names, names)
+def _typed(frame: pd.DataFrame, layout: Layout) -> Table:
+    """From a file whose columns have types."""
+    frame = frame.rename(columns=str)
+    for name in set(layout.drop) - set(frame):
+        raise ValueError(unknown("column to drop", name, frame))
+    frame = frame.drop(columns=list(layout.drop))
+    text = [
+        name
+        for name, kind in frame.dtypes.items()
+        if kind.kind not in "biufc" and not getattr(kind, "ordered", False)
+    ]
+    places = chosen(list(frame), layout.columns) if layout.columns else range(frame.shape[1])
+    names, labels = list(frame.columns[places]), [*text, *filter(is_identifier, frame.columns[:1])]
+    labels = [name for name in labels[:1] if frame[name].is_unique and name not in layout.keep]
+    if labels and isinstance(frame.index, pd.RangeIndex) and layout.labels is not False:
+        frame, names = frame.set_index(labels), [name for name in names if name not in labels]
+    refuse_text(pd.Index([name for name in names if name in text]))
+    values = pd.DataFrame(unlabelled(frame[names], "the file"), frame.index, names)
+    if values.empty:
+        raise ValueError("it holds no values")
+    lines, labelled = pd.RangeIndex(1, len(values) + 1), not isinstance(values.index, pd.RangeIndex)
+    return Table(
+        values, lines, True, labelled, (), frozenset(layout.keep), False, None, 0, layout.diagonal
+    )

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxrot.names import printable
+
 FORMATS = (".csv", ".xlsx", ".json", ".npy", ".npz")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -26,12 +28,27 @@ def replacing(path: Path) -> Iterator[Path]:
         os.replace(scratch, path)
 
 
+def require_room(path: Path | None, rows: int, columns: int) -> None:
+    """Before the work, so that none is lost."""
+    if path and path.suffix.lower() == ".xlsx" and (rows >= 2**20 or columns > 2**14 - 8):
+        raise ValueError(
+            f"a worksheet cannot hold {rows:,} rows by {columns:,} columns; write .csv or .npy"
+        )
+
+
 def write(path: Path, fields: Mapping[str, Any], row_kind: str = "variable") -> None:
     """CSV and .npy take the first field; the other formats take them all."""
     main, suffix = next(iter(fields.values())), path.suffix.lower()
     with replacing(path) as scratch:
         if suffix == ".csv":
             _spreadsheet_safe(main, row_kind).to_csv(scratch, encoding="utf-8")
+        elif suffix == ".nc":
+            import xarray
+
+            arrays = {
+                name: each for name, each in fields.items() if isinstance(each, xarray.DataArray)
+            }
+            xarray.Dataset(arrays).to_netcdf(scratch)
         elif suffix == ".json":
             scratch.write_text(to_json(fields) + "\n", encoding="utf-8")
         elif suffix == ".xlsx":
@@ -50,7 +67,8 @@ def write(path: Path, fields: Mapping[str, Any], row_kind: str = "variable") -> 
                         }
                     )
                 ).T
-                facts.rename_axis("name").to_excel(book, sheet_name="summary", header=["value"])
+                facts = _spreadsheet_safe(facts, "name")
+                facts.to_excel(book, sheet_name="summary", header=["value"])
         else:
             with scratch.open("wb") as file:
                 if suffix == ".npy":
@@ -74,10 +92,13 @@ def _spreadsheet_safe(value: Any, row_kind: str) -> pd.DataFrame:
     """A table whose labels a spreadsheet will not run as formulas."""
 
     def inert(label: Any) -> Any:
-        return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
+        if not isinstance(label, str):
+            return label
+        return printable(f"'{label}" if _FORMULA.match(label) else label)
 
     table = value if isinstance(value, pd.DataFrame | pd.Series) else _as_table(np.asarray(value))
     table = pd.DataFrame(table).rename(index=inert, columns=inert)
+    table = table.apply(lambda column: column.map(inert) if column.dtype.kind == "O" else column)
     return table.rename_axis(index=[inert(name) or row_kind for name in table.index.names])
 
 

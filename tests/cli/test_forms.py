@@ -1,0 +1,202 @@
+"""Tables in seeded random forms, as papers print them, and in other programs' files."""
+
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+
+from jaxrot.cli.files.layout import Layout
+from jaxrot.cli.files.read import Reader
+from tests.support import assert_close
+
+CORRELATIONS = np.array(
+    [[1, 0.48, 0.42, 0.3], [0.48, 1, 0.56, -0.4], [0.42, 0.56, 1, 0.35], [0.3, -0.4, 0.35, 1]]
+)
+ANSWERS = pd.DataFrame(
+    np.random.default_rng(0).integers(1, 6, (12, 4)), columns=["q1", "q2", "q3", "q4"]
+)
+
+
+def read(path, content=None, kind="data", **layout):
+    if content is not None:
+        path.write_bytes(content.encode())
+    return getattr(Reader(print, Layout(**layout)), kind)(path)
+
+
+def written(generator, values, labels, header, blank=""):
+    """In one of the forms that a spreadsheet, a script or a typist gives."""
+    delimiter = str(generator.choice([",", ";", "\t", "   "][: 3 + bool(blank)]))
+    mark = generator.choice([".", ","]) if delimiter in ";\t" else "."
+    zero, quote = generator.choice(["0.", "."]), generator.choice(["", '"'])
+
+    def number(value):
+        text = f"{value:g}".replace("0.", zero, int(abs(value) < 1)).replace(".", mark)
+        return blank if np.isnan(value) else text
+
+    rows = [[number(each) for each in row] for row in values]
+    rows = (
+        [[quote + name + quote, *row] for name, row in zip(labels, rows, strict=True)]
+        if labels
+        else rows
+    )
+    if header:
+        rows.insert(0, ["item"] * bool(labels) + [quote + name + quote for name in header])
+    padding = delimiter * int(generator.integers(3)) * (delimiter != "   ")
+    lines = [delimiter.join(row) + padding for row in rows]
+    lines = (
+        ["Results", ""] * int(generator.integers(2)) * bool(header)
+        + lines
+        + [padding] * int(generator.integers(3))
+    )
+    return "\ufeff" * int(generator.integers(2)) + generator.choice(["\n", "\r\n"]).join(lines)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
+    generator, path = np.random.default_rng(seed), tmp_path / "table.txt"
+    rows, columns = generator.integers(6, 15), generator.integers(3, 6)
+    labels = ["arm " * (row % 3) + f"span{row}" for row in range(rows)] * int(generator.integers(2))
+    header = [f"v{column}" for column in range(columns)] * int(generator.integers(2))
+    values = generator.uniform(-0.9, 0.9, (rows, columns)).round(3)
+    assert_close(
+        read(path, written(generator, values, labels, header, "NA"), "loadings"), values, 0
+    )
+    values[generator.integers(1, rows), generator.integers(1, columns)] = np.nan
+    assert_close(read(path, written(generator, values, labels, header, "NA")), values, 0)
+
+    names, shown = list("abcd"), np.tri(4, k=-int(generator.integers(2)), dtype=bool)
+    triangle = np.where(shown.T if int(generator.integers(2)) else shown, CORRELATIONS, np.nan)
+    assert_close(
+        read(path, written(generator, triangle, names, names), "correlations"), CORRELATIONS, 0
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",a,b,c\nb,.48\nc,.42,.56\nd,.30,-.40,.35\n",
+        ",b,c,d\na,.48,.42,.30\nb,,.56,-.40\nc,,,.35\n",
+        "Variable,1,2,3,4\n1. a,—\n2. b,.48**,—\n3. c,.42**,.56**,—\n4. d,.30*,-.40†,.35*,—\n",
+        "Variable,1,2,3\n1. a\n2. b,.48\n3. c,.42,.56\n4. d,.30,-.40,.35\nNote. N = 200.\n",
+        "1.00 0.48 0.42  0.30\n     1.00 0.56 -0.40\n          1.00  0.35\n                1.00\n",
+    ],
+)
+def test_published_correlations(content, tmp_path):
+    assert_close(read(tmp_path / "table.txt", content, "correlations"), CORRELATIONS, 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "remedy"),
+    [
+        (".48\n.42 .56\n.30 -.40 .35\n", "--diagonal", {"diagonal": "absent"}),
+        (
+            ",a,b,c,d\na,(.81)\nb,.48,(.79)\nc,.42,.56,(.90)\nd,.30,-.40,.35,(.85)\n",
+            "reliabilities",
+            {"diagonal": "reliabilities"},
+        ),
+        (
+            ",M,SD,a,b,c\na,3.1,.8\nb,2.9,.7,.48\nc,3.3,.9,.42,.56\nd,3.0,1.1,.30,-.40,.35\n",
+            "--drop M --drop SD",
+            {"drop": ("M", "SD")},
+        ),
+    ],
+)
+def test_doubtful_correlations(content, message, remedy, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "table.txt", content, "correlations")
+    assert_close(read(tmp_path / "table.txt", None, "correlations", **remedy), CORRELATIONS, 0)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Matrix(a)\n\n     Component\n     1   2\n Likes tea  .71 .32\n Walks far  .58 -.44\n Swims  .55 -.47\n"
+        "a 2 components were extracted.\n",
+        "  ROTATED LOADINGS (* significant at 5% level)\n     1    2\n   ____  ____\n"
+        " V1  0.71*  0.32*\n V2  0.58*  -0.44\n V3  0.55*  -0.47*\n",
+        "F1,item,F2\n.71,a,.32\n.58,b,-.44\n.55,c,-.47\n",
+        "a\t.71\t.32\nlong_b  .58\t-.44\nc\t.55\t-.47\n",
+    ],
+)
+def test_pasted_loadings(content, tmp_path):
+    expected = [[0.71, 0.32], [0.58, -0.44], [0.55, -0.47]]
+    assert_close(read(tmp_path / "table.txt", content, "loadings"), expected, 0)
+
+
+def test_a_survey_with_several_header_rows(tmp_path):
+    rows = (
+        ANSWERS.assign(start="2001-01-01 10:00", done=100, note="fine")
+        .to_csv(index=False)
+        .split("\n")
+    )
+    survey = "\n".join(
+        [rows[0], "Why?,How?,Who?,When?,Start,Done,Note", "{},{},{},{},{},{},{}", *rows[1:]]
+    )
+    with pytest.raises(ValueError, match=r"'start', 'note'.*--columns"):
+        read(tmp_path / "survey.csv", survey)
+    for columns in ("q*", "q1:q4", "q1-q3, q4"):
+        table = read(tmp_path / "survey.csv", columns=columns)
+        assert (list(table), list(table.index)) == (list(ANSWERS), list(range(1, 13)))
+        assert_close(table, ANSWERS, 0)
+
+
+def test_units_blank_rows_and_truth_values(tmp_path):
+    path = tmp_path / "table.csv"
+    assert read(path, "a,b\ncm,kg\n1.5,2\n3,1\n2,2\n").shape == (3, 2)
+    assert list(read(path, "a,b\n,\n1,2\n3,1\n,\n,\n,\n").index) == [2, 3]
+    assert_close(read(path, (ANSWERS > 2).to_csv(index=False)), ANSWERS > 2, 0)
+
+
+def test_other_programs_files_bring_their_own_codes(tmp_path):
+    coded, expected = ANSWERS.astype(float), ANSWERS.astype(float)
+    coded.iloc[2, 1], expected.iloc[2, 1] = 0, np.nan
+    people = {"person": list("abcdefghijkl")}
+    labels = {"variable_value_labels": {"q1": {1: "never", 5: "always"}}}
+    pyreadstat.write_sav(
+        coded.assign(**people), tmp_path / "a.sav", missing_ranges={"q2": [0]}, **labels
+    )
+    pyreadstat.write_dta(expected.assign(**people), tmp_path / "a.dta", **labels)
+    pyreadstat.write_xport(expected.assign(**people), tmp_path / "a.xpt")
+    expected.assign(**people).to_parquet(tmp_path / "a.parquet")
+    for path in list(tmp_path.iterdir()):
+        assert_close(table := read(path), expected, 0)
+        assert list(table.index) == people["person"]
+        assert list(read(path, columns="q3:q4")) == ["q3", "q4"]
+        path.write_bytes(path.read_bytes()[:100])
+        with pytest.raises(ValueError, match="is not a whole"):
+            read(path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "message"),
+    [
+        ("XFD20000", " ", None),
+        ("B3", "#DIV/0!", "'#DIV/0!' on line 3"),
+        ("B3", "=A1*2", r"'=A1\*2' on line 3"),
+    ],
+)
+def test_odd_cells_of_a_workbook(cell, value, message, tmp_path):
+    ANSWERS.to_excel(path := tmp_path / "book.xlsx", index=False)
+    book = openpyxl.load_workbook(path)
+    book.active[cell] = value
+    book.save(path)
+    if message is None:
+        assert_close(read(path), ANSWERS, 0)
+    else:
+        with pytest.raises(ValueError, match=message):
+            read(path)
+
+
+def test_a_truncated_sheet(tmp_path):
+    ANSWERS.to_excel(tmp_path / "whole.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "whole.xlsx") as old,
+        zipfile.ZipFile(tmp_path / "cut.xlsx", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name)[: 700 if "sheet1" in name else None])
+    with pytest.raises(ValueError, match="not a whole Excel file"):
+        read(tmp_path / "cut.xlsx")
