@@ -113,8 +113,8 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        "Matrix(a)\n\n     Component\n     1   2\n Likes tea  .71 .32\n Walks far  .58 -.44\n Swims  .55 -.47\n"
-        "a 2 components were extracted.\n",
+        "Matrix(a)\n\n     Component\n     1   2\n Likes tea  .71 .32\n"
+        " Walks far  .58 -.44\n Swims  .55 -.47\na 2 components were extracted.\n",
         "  ROTATED LOADINGS (* significant at 5% level)\n     1    2\n   ____  ____\n"
         " V1  0.71*  0.32*\n V2  0.58*  -0.44\n V3  0.55*  -0.47*\n",
         "F1,item,F2\n.71,a,.32\n.58,b,-.44\n.55,c,-.47\n",

@@ -16,7 +16,7 @@ from jaxrot.runtime.threads import budget, in_threads
 from jaxrot.tuning import EXTRACTION_PIECE
 
 LEAST_UNIQUENESS = 0.005  # as in R's factanal
-_CLEAR_RATIO, _CLEAR_LEAD = 1.7, 0.6
+_CLEAR_RATIO, _CLEAR_LEAD = 1.6, 0.35
 _ROUND, _MOST_ROUNDS = 8, 6
 _MOST_WORK = 20_000_000  # in all rounds, for one step of one start
 
