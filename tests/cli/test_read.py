@@ -100,6 +100,7 @@ def test_excel_and_complex_and_other_encodings(tmp_path, capsys):
         (CLEAN.replace("0.25", ""), "line 3.*not zeros", None),
         (CLEAN.replace("0.25", "NA"), "line 3.*not zeros", None),
         (CLEAN.replace("0.25", "0.2S"), "'0.2S' on line 3", None),
+        (CLEAN.replace("-0.45", "(0.45)"), "line 2", None),
         ("0.83,-0.4S\n0.5,0.25\n0.125,0.7\n", "line 1", None),
         (CLEAN + CLEAN, "line 5", None),
         ("0,83\n0,5\n0,125\n", "commas may mark decimals", None),

@@ -29,7 +29,6 @@ MISSING = [
 ]
 _NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)"
 _COMPLEX = r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?"
-_BRACKETS = re.compile(r"^[(\[](-?\d?[.,]\d+)[)\]]$")  # as round a reliability
 _unstarred = partial(re.compile(r"(?<=\d)[*\N{DAGGER}]+|_{3,}").sub, "")  # and without rules
 _GAP = r"(?i:n/?an?|null)\b"
 _WORD = rf'(?!{_GAP})[^\W\d][^\s"]*'
@@ -52,6 +51,7 @@ def read_grid(
         raise ValueError(f"{path} is over {_MOST_BYTES // 10**6} MB; save it as .parquet or .npy")
     if path.suffix.lower() in WORKBOOKS:
         grid, delimiter = read_sheet(path, sheet), None
+        grid = grid.map(_unstarred) if printed else grid
     else:
         memory.require(40 * size)
         lines = _lines(path, encoding, printed)
@@ -61,11 +61,6 @@ def read_grid(
         except pd.errors.ParserError as error:
             raise ValueError(f"{path} is not a table; is a quote left open? ({error})") from error
         grid.index = pd.RangeIndex(1, len(grid) + 1)
-    grid = (
-        grid.map(partial(_BRACKETS.sub, r"\1")).map(_unstarred)
-        if printed and grid.size < 10**6
-        else grid
-    )
     filled = grid.to_numpy() != ""
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
     grid.attrs["spaced"] = delimiter == _SPACES

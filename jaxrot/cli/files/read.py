@@ -16,7 +16,7 @@ from jaxrot.cli.files.columns import chosen
 from jaxrot.cli.files.formats import FIELDS, TABLES, read_table
 from jaxrot.cli.files.grid import read_grid
 from jaxrot.cli.files.layout import Layout, Table, parse_table, refuse_text
-from jaxrot.cli.files.triangles import symmetric
+from jaxrot.cli.files.triangles import symmetric, without_brackets
 from jaxrot.labels import unlabelled
 from jaxrot.names import unknown
 
@@ -68,6 +68,7 @@ class Reader:
         typed = path.suffix.lower() in TABLES
         reading = self.encoding, self.delimiter, self.sheet, not whole_numbers
         grid = read_table(path) if typed else read_grid(path, *reading)
+        grid = without_brackets(grid) if check is symmetric and not typed else grid
         try:
             table = (
                 _typed(grid, self.layout)

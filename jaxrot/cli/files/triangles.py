@@ -7,9 +7,24 @@ import pandas as pd
 
 from jaxrot.cli.files.layout import Table
 
+_BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
 _DESCRIPTIVE = re.compile(
     r"m|mean|s\.?d\.?|n|alpha|range|min|max|\N{GREEK SMALL LETTER ALPHA}", re.I
 )
+
+
+def without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
+    """Those round the reliabilities, all along a diagonal. Elsewhere they may mean a minus."""
+    rows, columns = np.nonzero(grid.map(_BRACKETED.fullmatch).notna().to_numpy())
+    if (
+        len(rows) > 2
+        and (np.diff(rows) == 1).all()
+        and (np.diff(columns) == 1).all()
+        and rows[-1] >= len(grid) - 3
+    ):
+        for cell in zip(rows, columns, strict=True):
+            grid.iat[cell] = grid.iat[cell][1:-1]
+    return grid
 
 
 def symmetric(table: Table) -> pd.DataFrame:
