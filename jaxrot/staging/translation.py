@@ -158,6 +158,11 @@ def _reduce(function: np.ufunc, operand: Any, axes: Any, **_: Any) -> Operation:
     return lambda values: function.reduce(values, axes, operand.dtype)
 
 
+def _fft(_: Any, fft_type: Any, fft_lengths: Any) -> Callable[..., Any]:
+    transform = getattr(np.fft, f"{fft_type.name.lower()}n")
+    return partial(transform, s=fft_lengths, axes=range(-len(fft_lengths), 0))
+
+
 def _reshape(operand: Any, new_sizes: Any, dimensions: Any, **_: Any) -> Operation:
     return lambda values: values.transpose(dimensions or range(values.ndim)).reshape(new_sizes)[()]
 
@@ -200,6 +205,7 @@ _PLAIN: dict[str, Operation] = {
 # From the first operand's description and the settings, to the operation.
 _SET_UP: dict[str, Callable[..., Operation]] = {
     "broadcast_in_dim": _broadcast,
+    "fft": _fft,
     "concatenate": lambda _, dimension: lambda *parts: np.concatenate(parts, dimension),
     "convert_element_type": _convert,
     "dot_general": _dot,
