@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 import tempfile
-from importlib.metadata import version
 
 import pytest
 
@@ -14,11 +13,9 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the processes share a GPU
     os.environ["JAX_INCLUDE_FULL_TRACEBACKS_IN_LOCATIONS"] = "false"
-    # These cut a third of the compiling outside the single kernels, which set their own level.
-    # Later versions may not know them, and so also test what users get by default.
-    if version("jaxlib").startswith("0.10."):
-        _quick = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
-        os.environ["XLA_FLAGS"] = f"{_quick} {os.environ.get('XLA_FLAGS', '')}"
+    # This cuts the compiling outside the single kernels, which set their own level.
+    _flags = os.environ.get("XLA_FLAGS", "")
+    os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {_flags}"
 
 gc.set_threshold(50_000, 20, 100)  # traced programs are millions of objects that stay alive
 

@@ -1,45 +1,43 @@
 """Factor and principal-component rotation on JAX."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from jaxrot import moved as _moved  # noqa: F401
 from jaxrot.runtime import forks as _forks  # noqa: F401 (it must be watching before any fork)
 from jaxrot.status import FitWarning, RotationWarning, Status
 
-__version__ = "0.1.0"
-
 # JAX takes most of a second to import, which `jaxrot --help` should not wait for.
-_MODULES = ("backends", "criteria", "geometry", "plot", "sklearn", "solvers")
-_EXPORTS = {
-    "analysis.alignment": ["Alignment", "align", "congruence"],
-    "analysis.component_result": ["BothSides"],
-    "analysis.uncertainty.statistics": ["Statistic"],
-    "analysis.components": ["Components", "pca"],
-    "analysis.correlations.adequacy": ["Suitability", "suitability"],
-    "analysis.correlations.evidence": ["correlations"],
-    "analysis.correlations.moments": ["Sample"],
-    "analysis.factors.count": ["FactorCount", "count_factors"],
-    "analysis.factors.hierarchy": ["SchmidLeiman"],
-    "analysis.factors.reliability": ["Reliability"],
-    "analysis.factors.goodness": ["Fit"],
-    "analysis.factors.model": ["FactorAnalysis", "factor_analysis"],
-    "analysis.factors.parallel": ["Scree", "parallel_analysis"],
-    "analysis.group_result": ["Group", "GroupRotation"],
-    "analysis.groups": ["rotate_groups"],
-    "analysis.uncertainty": ["Estimates", "Uncertainty"],
-    "benchmark.criteria": ["CriteriaComparison", "compare_criteria"],
-    "benchmark.comparison": ["Comparison", "compare_solvers"],
-    "benchmark.simulation": ["simulate_loadings"],
-    "criteria.catalogue": ["traits"],
-    "rotation.check": ["CriterionReport", "check_criterion"],
-    "rotation.front": ["rotate"],
-    "rotation.options": ["Options"],
-    "rotation.result": ["Method", "Optimum", "Rotation"],
-    "search.plan": ["Optima"],
-    "solvers.diagnostics": ["History"],
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+lazy from jaxrot import backends as backends
+lazy from jaxrot import criteria, solvers
+lazy from jaxrot import geometry as geometry
+lazy from jaxrot import plot as plot
+lazy from jaxrot import sklearn as sklearn
+lazy from jaxrot.analysis.alignment import Alignment, align, congruence
+lazy from jaxrot.analysis.component_result import BothSides
+lazy from jaxrot.analysis.components import Components, pca
+lazy from jaxrot.analysis.correlations.adequacy import Suitability, suitability
+lazy from jaxrot.analysis.correlations.evidence import correlations
+lazy from jaxrot.analysis.correlations.moments import Sample
+lazy from jaxrot.analysis.factors.count import FactorCount, count_factors
+lazy from jaxrot.analysis.factors.goodness import Fit
+lazy from jaxrot.analysis.factors.hierarchy import SchmidLeiman
+lazy from jaxrot.analysis.factors.model import FactorAnalysis, factor_analysis
+lazy from jaxrot.analysis.factors.parallel import Scree, parallel_analysis
+lazy from jaxrot.analysis.factors.reliability import Reliability
+lazy from jaxrot.analysis.group_result import Group, GroupRotation
+lazy from jaxrot.analysis.groups import rotate_groups
+lazy from jaxrot.analysis.uncertainty import Estimates, Uncertainty
+lazy from jaxrot.analysis.uncertainty.statistics import Statistic
+lazy from jaxrot.benchmark.comparison import Comparison, compare_solvers
+lazy from jaxrot.benchmark.criteria import CriteriaComparison, compare_criteria
+lazy from jaxrot.benchmark.simulation import simulate_loadings
+lazy from jaxrot.criteria.catalogue import traits
+lazy from jaxrot.rotation.check import CriterionReport, check_criterion
+lazy from jaxrot.rotation.front import rotate
+lazy from jaxrot.rotation.options import Options
+lazy from jaxrot.rotation.result import Method, Optimum, Rotation
+lazy from jaxrot.search.plan import Optima
+lazy from jaxrot.solvers.diagnostics import History
+
+__version__ = "0.1.0"
 __all__ = [
     "Alignment",
     "BothSides",
@@ -88,46 +86,7 @@ __all__ = [
     "traits",
 ]
 
-if TYPE_CHECKING:
-    from jaxrot import backends as backends
-    from jaxrot import criteria, solvers
-    from jaxrot import geometry as geometry
-    from jaxrot import plot as plot
-    from jaxrot.analysis.alignment import Alignment, align, congruence
-    from jaxrot.analysis.component_result import BothSides
-    from jaxrot.analysis.components import Components, pca
-    from jaxrot.analysis.correlations.adequacy import Suitability, suitability
-    from jaxrot.analysis.correlations.evidence import correlations
-    from jaxrot.analysis.correlations.moments import Sample
-    from jaxrot.analysis.factors.count import FactorCount, count_factors
-    from jaxrot.analysis.factors.goodness import Fit
-    from jaxrot.analysis.factors.hierarchy import SchmidLeiman
-    from jaxrot.analysis.factors.model import FactorAnalysis, factor_analysis
-    from jaxrot.analysis.factors.parallel import Scree, parallel_analysis
-    from jaxrot.analysis.factors.reliability import Reliability
-    from jaxrot.analysis.group_result import Group, GroupRotation
-    from jaxrot.analysis.groups import rotate_groups
-    from jaxrot.analysis.uncertainty import Estimates, Uncertainty
-    from jaxrot.analysis.uncertainty.statistics import Statistic
-    from jaxrot.benchmark.comparison import Comparison, compare_solvers
-    from jaxrot.benchmark.criteria import CriteriaComparison, compare_criteria
-    from jaxrot.benchmark.simulation import simulate_loadings
-    from jaxrot.criteria.catalogue import traits
-    from jaxrot.rotation.check import CriterionReport, check_criterion
-    from jaxrot.rotation.front import rotate
-    from jaxrot.rotation.options import Options
-    from jaxrot.rotation.result import Method, Optimum, Rotation
-    from jaxrot.search.plan import Optima
-    from jaxrot.solvers.diagnostics import History
-else:
 
-    def __getattr__(name: str) -> Any:
-        if name in _MODULES:
-            return import_module(f"jaxrot.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'jaxrot' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"jaxrot.{_HOMES[name]}"), name)
-        return globals()[name]
-
-    def __dir__() -> list[str]:
-        return __all__
+def __dir__() -> list[str]:
+    """Tools that fetch every name must not import the extras, which may be missing."""
+    return __all__

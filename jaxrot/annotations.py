@@ -1,7 +1,7 @@
 """The types of what goes in and what comes out."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -20,8 +20,8 @@ class Labelled(Protocol):
     def __getattr__(self, name: str, /) -> Any: ...
 
 
-Plain: TypeAlias = np.ndarray | jax.Array
-Table: TypeAlias = Plain | Labelled  # of the kind that was given
-HostTable: TypeAlias = np.ndarray | Labelled  # from an analysis, which runs in NumPy
-Numbers: TypeAlias = np.ndarray | np.number | jax.Array  # one for each matrix of a batch
-TableLike: TypeAlias = Table | Sequence[Any]
+type Plain = np.ndarray | jax.Array
+type Table = Plain | Labelled  # of the kind that was given
+type HostTable = np.ndarray | Labelled  # from an analysis, which runs in NumPy
+type Numbers = np.ndarray | np.number | jax.Array  # one for each matrix of a batch
+type TableLike = Table | Sequence[Any]

@@ -5,10 +5,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import ParamSpec, TypeVar
 
-Value = TypeVar("Value")
-Arguments = ParamSpec("Arguments")
 _MOST_CHOICES = 30
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -27,7 +24,7 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:
+def look_up[Value](kind: str, name: str, table: Mapping[str, Value]) -> Value:
     """Case is ignored, and so is the difference between - and _."""
     if not isinstance(name, str):
         raise TypeError(unknown(kind, name, table))
@@ -37,7 +34,9 @@ def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:
     raise ValueError(unknown(kind, name, table))
 
 
-def suggests_options(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+def suggests_options[**Arguments, Value](
+    function: Callable[Arguments, Value],
+) -> Callable[Arguments, Value]:
     """Name the nearest keyword when an unknown one is passed."""
     known = inspect.signature(function).parameters
 

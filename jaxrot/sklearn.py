@@ -11,9 +11,7 @@ try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError(
-        "the estimators need scikit-learn 1.6 or later: pip install scikit-learn"
-    ) from error
+    raise ImportError("the estimators need scikit-learn: pip install scikit-learn") from error
 
 from jaxrot.analysis.components import pca
 from jaxrot.analysis.correlations.answers import Codes

@@ -13,8 +13,6 @@ MOST_UNROLLED_ROWS = 6  # of a small matrix that is summed or inverted without a
 UNROLLED_LOGARITHMS = range(13, 49)  # terms; the compiler unrolls fewer, and then vectorises
 MOST_IN_SEQUENCE = 60_000  # loadings; more are worth XLA's threads, and need its pairwise sums
 MOST_DOUBLE_MODEL = 100_000  # loadings; above it the Hessian is modelled in single precision
-# Tiling triples the speed of cross products until JAX 0.12, which no longer vectorises it.
-TILED_PRODUCTS = jax.__version_info__ < (0, 12)
 
 
 def single_kernel_pays(loadings: jax.ShapeDtypeStruct) -> bool:

@@ -27,7 +27,7 @@ from jaxrot.rotation.result import Rotation
 from jaxrot.runtime import threads
 from jaxrot.search.signs import turns
 
-_leader: ContextVar["Fitted | None"] = ContextVar(
+_leader: ContextVar[Fitted | None] = ContextVar(
     "leader", default=None
 )  # whose replicates these are
 
@@ -63,7 +63,7 @@ class Fitted(Factors):
     mean: HostTable | None
     scale: HostTable | None
     sample: moments.Sample | None
-    refit: Callable[..., "Fitted"]
+    refit: Callable[..., Fitted]
     na_values: answers.Declared | None = field(default=None, kw_only=True)
     words: dict[Any, list[Any]] | None = field(default=None, kw_only=True)
     extremes: np.ndarray | None = field(default=None, kw_only=True)
@@ -78,7 +78,7 @@ class Fitted(Factors):
 
     @property
     def converged(self) -> np.ndarray | np.bool_:
-        return np.equal(self.status, 0)
+        return np.asarray(self.status) == 0
 
     @property
     def message(self) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
+lazy from pandas import DataFrame
 
 from jaxrot.analysis.alignment.similarity import congruence
 from jaxrot.annotations import Numbers, Table
@@ -19,7 +20,7 @@ from jaxrot.search.plan import Outcome
 from jaxrot.solvers.diagnostics import History
 from jaxrot.status import Status
 
-PerGroup: TypeAlias = np.ndarray | jax.Array | list[Table] | dict[Any, Table]
+type PerGroup = np.ndarray | jax.Array | list[Table] | dict[Any, Table]
 _MOST_COMPARED = 5  # groups whose pairs are printed
 
 
@@ -78,7 +79,7 @@ class GroupRotation(Searched):
         standard = _plain(loadings) * _variances(_plain(phi))[..., None, :] ** 0.5
         return Group(labelled_like(standard, loadings), _correlations(phi))
 
-    def __getitem__(self, index: Any) -> "GroupRotation":
+    def __getitem__(self, index: Any) -> GroupRotation:
         """Select along the batch's axes; `group` selects a group."""
         tables = {name: getattr(self, name) for name in ("loadings", "rotation", "phi")}
         if isinstance(self.loadings, dict | list):
@@ -89,8 +90,6 @@ class GroupRotation(Searched):
         return replace(apart, **{name: xp.stack(getattr(apart, name)) for name in tables})
 
     def blocks(self) -> Iterator[Any]:
-        from pandas import DataFrame
-
         yield from report.summary(self)
         if not report.is_concrete(self) or np.ndim(self.status):
             return
@@ -124,7 +123,9 @@ def package_groups(
     fields = outcome._asdict() | {"status": status_of(outcome)}
     del fields["found"]
     if names or labels[0].rows:
-        tables = map(label_tables, outcome.loadings, outcome.rotation, outcome.phi, labels)
+        tables = map(
+            label_tables, outcome.loadings, outcome.rotation, outcome.phi, labels, strict=True
+        )
         for name, each in zip(
             ("loadings", "rotation", "phi"), zip(*tables, strict=True), strict=True
         ):

@@ -14,7 +14,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+from jax.extend.core import Jaxpr, jaxpr_as_fun
 
 from jaxrot.criteria.catalogue import attach
 from jaxrot.rotation.criterion import Choice
@@ -47,10 +47,10 @@ class RecordedCriterion:
                 loadings, varying = jax.tree.unflatten(structure, leaves)
                 return function(loadings, **keywords, **varying)
 
-            closed, result = jax.make_jaxpr(flat, return_shape=True)(*leaves)
+            jaxpr, result = jax.make_jaxpr(flat, return_shape=True)(*leaves)
             if _key(leaves) not in self._traces:
-                self._traces[_key(leaves)] = _Trace(closed)
-            return jax.tree.unflatten(jax.tree.structure(result), jaxpr_as_fun(closed)(*leaves))
+                self._traces[_key(leaves)] = _Trace(jaxpr)
+            return jax.tree.unflatten(jax.tree.structure(result), jaxpr_as_fun(jaxpr)(*leaves))
 
         record.__name__ = self.__name__
         with suppress(ValueError):  # it may have none
@@ -74,9 +74,9 @@ class _Trace:
     So a saved fit opens under any version of JAX, even one that cannot run the trace.
     """
 
-    def __init__(self, closed: ClosedJaxpr) -> None:
-        self._version, orders = jax.__version__, _with_derivatives(closed)
-        self._stored: bytes | list[ClosedJaxpr] = orders
+    def __init__(self, jaxpr: Jaxpr) -> None:
+        self._version, orders = jax.__version__, _with_derivatives(jaxpr)
+        self._stored: bytes | list[Jaxpr] = orders
         with suppress(TypeError, pickle.PicklingError):  # a callback may hold a lock or a file
             self._stored = dumps(orders)
 
@@ -88,7 +88,7 @@ class _Trace:
         return _differentiable(self._orders)(*leaves)[0]
 
     @cached_property
-    def _orders(self) -> list[ClosedJaxpr]:
+    def _orders(self) -> list[Jaxpr]:
         if not isinstance(self._stored, bytes):
             return self._stored
         try:
@@ -105,18 +105,18 @@ class _Trace:
         return orders
 
 
-def _with_derivatives(closed: ClosedJaxpr) -> list[ClosedJaxpr]:
+def _with_derivatives(jaxpr: Jaxpr) -> list[Jaxpr]:
     """A custom derivative rule is Python code that runs later, so its work is recorded now.
 
     The value is followed by the gradient and by the Hessian's product with a step, each with
     respect to every floating-point argument.
     """
-    if CUSTOM_RULES.isdisjoint(name for each in closed.jaxpr.eqns for name in primitives(each)):
-        return [closed]
-    orders, arguments = [closed], closed.in_avals
+    if CUSTOM_RULES.isdisjoint(name for each in jaxpr.eqns for name in primitives(each)):
+        return [jaxpr]
+    orders, arguments = [jaxpr], jaxpr.in_avals
 
     def gradient(*leaves: Array) -> list[Array]:
-        return _inexact(_pull(jaxpr_as_fun(closed), leaves, None), leaves)
+        return _inexact(_pull(jaxpr_as_fun(jaxpr), leaves, None), leaves)
 
     def curvature(leaves: Sequence[Array], step: list[Array]) -> list[Array]:
         # The Hessian is symmetric, and only the reverse mode passes through every kind of rule.
@@ -139,7 +139,7 @@ def _inexact(values: Sequence[Any], leaves: Sequence[Array]) -> list[Array]:
     return [value for value, leaf in pairs if jnp.issubdtype(leaf.dtype, jnp.inexact)]
 
 
-def _differentiable(orders: list[ClosedJaxpr]) -> Callable[..., Sequence[Array]]:
+def _differentiable(orders: list[Jaxpr]) -> Callable[..., Sequence[Array]]:
     """The recorded value, with the recorded derivatives as its rules."""
     value, *derivatives = map(jaxpr_as_fun, orders)
     if not derivatives:

@@ -34,7 +34,7 @@ class Batch:
         piece = jax.tree.map(lambda leaf: leaf[index], self.items)
         return piece._replace(matrix=piece.matrix.astype(self.dtype, copy=False))
 
-    def on_host(self) -> "Batch":
+    def on_host(self) -> Batch:
         return replace(self, items=jax.tree.map(on_host, self.items))
 
     def whole(self) -> Item:
@@ -48,7 +48,7 @@ class Job(NamedTuple):
     shared: Shared
     batch: Batch
 
-    def on_host(self) -> "Job":
+    def on_host(self) -> Job:
         return self._replace(batch=self.batch.on_host())
 
 

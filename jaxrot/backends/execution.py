@@ -16,12 +16,12 @@ class Execution(NamedTuple):
     progress: bool = False
     follow_up: bool = False  # then an accelerator that was named may be used, but need not be
 
-    def nearby(self) -> "Execution":
+    def nearby(self) -> Execution:
         """For a part of the work, which stays in this process and its memory."""
         devices = self.devices and placement.local(self.devices)
         return self._replace(devices=devices, folder=None, follow_up=True)
 
-    def for_job(self, job: Job) -> "Execution":
+    def for_job(self, job: Job) -> Execution:
         """A few retries are not worth compiling for an accelerator again."""
         optional = self.follow_up and self.devices and self.devices[0].platform != "cpu"
         if optional and not placement.repays_accelerator(job):

@@ -45,7 +45,7 @@ def _compiled(plan: Plan, model: Model, examples: Any) -> Callable[..., Any]:
     def whole(shared: Shared, *stacks: Any) -> Array:
         return lax.map(lambda given: _slopes(plan, model, shared, *given), stacks)
 
-    memory.require(peak_bytes(whole.trace(*examples).jaxpr.jaxpr), "; use the bootstrap")
+    memory.require(peak_bytes(whole.trace(*examples).jaxpr), "; use the bootstrap")
     small = examples[-1].size * plan.loadings.size < tuning.MOST_UNOPTIMISED_SLOPES
     return compile_here(whole, examples, QUICKLY if small else {})
 

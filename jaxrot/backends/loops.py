@@ -70,13 +70,13 @@ class _Paused(NamedTuple):
     begun: Array
 
     @classmethod
-    def blank(cls, plan: Plan, shared: Shared, problem: Problem) -> "_Paused":
+    def blank(cls, plan: Plan, shared: Shared, problem: Problem) -> _Paused:
         given = plan, shared, problem
         return cls(climbing.blank_tally(*given), climbing.blank_course(*given), jnp.array(True))
 
     def advanced(
         self, plan: Plan, shared: Shared, problem: Problem, fuel: Array
-    ) -> tuple["_Paused", Array]:
+    ) -> tuple[_Paused, Array]:
         """To the end of the start in hand, or of the fuel; and the fuel that is left."""
         tally, spent = self.tally, self.course.state.log.evaluations
         most = spent + jnp.minimum(fuel, climbing.ENDLESS - spent)

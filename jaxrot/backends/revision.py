@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxrot.backends.batch import Batch
 from jaxrot.search.plan import Item, Outcome
-from jaxrot.trees import Tree, merged, on_host, take, unmerged
+from jaxrot.trees import merged, on_host, take, unmerged
 
 
 class Revision:
@@ -74,12 +74,12 @@ def _padded(rows: np.ndarray) -> np.ndarray:
 
 
 @partial(jax.jit, static_argnums=0)
-def _taken(shape: tuple[int, ...], stack: Tree, places: Any) -> Tree:
+def _taken[Tree](shape: tuple[int, ...], stack: Tree, places: Any) -> Tree:
     return take(merged(stack, shape), places)
 
 
 @partial(jax.jit, static_argnums=0)
-def _replaced(shape: tuple[int, ...], stack: Tree, places: Any, part: Tree) -> Tree:
+def _replaced[Tree](shape: tuple[int, ...], stack: Tree, places: Any, part: Tree) -> Tree:
     def replace(whole: Any, new: Any) -> Any:
         return whole.at[places].set(new.astype(whole.dtype))
 

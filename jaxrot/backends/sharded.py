@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,18 +21,14 @@ from jaxrot.runtime.threads import give_up_if_unwanted, in_threads, interruptibl
 from jaxrot.search.climbing import ENDLESS
 from jaxrot.search.plan import Item, Outcome, Plan, Shared
 from jaxrot.trees import merged, unmerged, zeros
-
-if TYPE_CHECKING:
-    from jaxrot.backends.base import Backend
+lazy from jaxrot.backends.base import Backend
 
 _SPLIT, _COPIED = PartitionSpec("batch"), PartitionSpec()
 _PAUSE_SECONDS = 0.5  # each pause prepares and finishes the whole piece again
 Solve = Callable[[Item, Progress], Outcome]
 
 
-def run(
-    backend: "Backend", job: Job, devices: tuple[Any, ...], destination: Destination
-) -> Outcome:
+def run(backend: Backend, job: Job, devices: tuple[Any, ...], destination: Destination) -> Outcome:
     local = placement.local(devices)[0]
     backend = backend.sized(job, local)
     size = _piece_size(job, demand.climbs_that_fit(job, local) // backend.climbs, devices)
@@ -108,7 +104,7 @@ def _piece_size(job: Job, most: int, devices: tuple[Any, ...]) -> int:
 
 
 def _solve(
-    backend: "Backend", job: Job, mesh: Mesh, pauses: bool, piece: Item, progress: Progress
+    backend: Backend, job: Job, mesh: Mesh, pauses: bool, piece: Item, progress: Progress
 ) -> Outcome:
     piece = jax.device_put(piece, NamedSharding(mesh, _SPLIT))
     blank, resume = _compiled(backend, job.plan, mesh, (job.shared, piece))
@@ -133,7 +129,7 @@ def _solve(
 
 @remembered
 def _compiled(
-    backend: "Backend", plan: Plan, mesh: Mesh, arguments: tuple[Shared, Item]
+    backend: Backend, plan: Plan, mesh: Mesh, arguments: tuple[Shared, Item]
 ) -> tuple[Callable[..., Any], ...]:
     """Each device loops on its own shard, without a word to the others."""
 

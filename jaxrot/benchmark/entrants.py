@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
+lazy import optax
+
 from jaxrot.names import look_up
 from jaxrot.rotation.policy import as_solver
 from jaxrot.solvers import SOLVERS, Solver
@@ -34,8 +36,6 @@ def _named(name: str) -> Solver:
     """Made once, since each new transformation would be compiled anew."""
     if name in SOLVERS:
         return SOLVERS[name]
-    import optax
-
     schedule = optax.exponential_decay(0.05, 100, 0.5, end_value=1e-4)
     made = optax.lbfgs(), optax.adam(schedule), optax.sgd(0.2, momentum=0.8)
     return as_solver(made[_FROM_OPTAX.index(name)])

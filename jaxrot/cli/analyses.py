@@ -15,6 +15,7 @@ from jaxrot.cli.files.write import FORMATS, require_room, write
 from jaxrot.labels import labels_of
 from jaxrot.names import look_up
 from jaxrot.rotation import report
+lazy from jaxrot import plot
 
 
 def prepare(arguments: Namespace, formats: tuple[str, ...] = FORMATS) -> dict[str, Any]:
@@ -155,8 +156,6 @@ def _uncertainty(arguments: Namespace, fit: Any, data: Any) -> Any:
 
 
 def _draw(arguments: Namespace, fit: Any, suggestion: Any, uncertainty: Any) -> None:
-    from jaxrot import plot
-
     # Many variables are usually points on a curve; a few are items to be named.
     as_curves = arguments.command == "pca" and (
         len(fit.loadings) > 30 or arguments.basis is not None
@@ -173,4 +172,4 @@ def _draw(arguments: Namespace, fit: Any, suggestion: Any, uncertainty: Any) -> 
         else:
             (plot.curves if as_curves else plot.heatmap)(fit, panels[0])
         for panel, (draw, source) in zip(panels[::-1], extras[::-1], strict=False):
-            draw(source, panel)  # type: ignore[operator]
+            draw(source, panel)

@@ -11,6 +11,7 @@ from jaxrot.benchmark.entrants import DEFAULT_SOLVERS
 from jaxrot.benchmark.simulation import simulate_loadings
 from jaxrot.cli import common
 from jaxrot.cli.files.write import to_json, write
+lazy from jaxrot import plot
 
 
 def execute(arguments: Namespace) -> int:
@@ -62,8 +63,6 @@ def execute(arguments: Namespace) -> int:
 def _draw(
     arguments: Namespace, comparison: Any, loadings: Any, criterion: Any, options: dict[str, Any]
 ) -> None:
-    from jaxrot import plot
-
     if arguments.criteria:
         with common.figure(arguments.plot, 1) as panels:
             plot.criteria(comparison, panels[0])

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from jaxrot.cli.files.layout import Layout
 from jaxrot.cli.files.read import Reader
@@ -103,7 +104,7 @@ def _blaming(file: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(*values: Any, **keywords: Any) -> Any:
         try:
             return function(*values, **keywords)
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+        except jax.errors.JAXTypeError, jax.errors.JAXIndexError:
             raise  # `rotate` explains these
         except Exception as error:
             raise ValueError(f"{file}: {type(error).__name__}: {error}") from error
@@ -140,8 +141,6 @@ def check_plot(arguments: Namespace, path: Path | None) -> None:
 @contextmanager
 def figure(path: Path, panels: int, height: float = 4.5) -> Iterator[Any]:
     """A row of axes, saved when the block ends. It needs no display."""
-    from matplotlib.figure import Figure
-
     sheet = Figure(figsize=(5 * panels, height), layout="constrained")
     yield sheet.subplots(1, panels, squeeze=False)[0]
     with replacing(path) as scratch:

@@ -9,6 +9,7 @@ from jaxrot.analysis.correlations.adequacy import assess
 from jaxrot.analysis.factors.count import count_from
 from jaxrot.analysis.factors.model import factor_analysis
 from jaxrot.cli import analyses, common
+lazy from jaxrot import plot
 
 
 def execute(arguments: Namespace) -> int:
@@ -42,8 +43,6 @@ def execute(arguments: Namespace) -> int:
     scree, method = counted and counted.scree, arguments.score_method
     status = analyses.present(arguments, fit, data, scree, extra, around, method=method)
     if arguments.diagram:
-        from jaxrot import plot
-
         with common.figure(arguments.diagram, 1, plot.diagram_height(len(fit.loadings))) as panels:
             hide = 0.3 if arguments.hide is None else arguments.hide
             plot.diagram(reports.get("schmid_leiman", fit), panels[0], hide=hide)

@@ -9,8 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+lazy from platformdirs import user_cache_dir
+
 from jaxrot.cli.arguments import build_parser
 from jaxrot.names import printable
+lazy from jaxrot.runtime import threads
 
 INTERNAL_ERROR, USER_ERROR, INTERRUPTED = 1, 2, 130
 _LONGEST_MESSAGE = 500
@@ -19,8 +22,6 @@ _MOST_CACHED = 200_000_000  # bytes
 
 def main() -> None:
     """The entry point. The process is the command's own, so it may configure JAX."""
-    from platformdirs import user_cache_dir
-
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(user_cache_dir("jaxrot"), "compiled")
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MOST_CACHED))
@@ -41,8 +42,6 @@ def run(words: Sequence[str]) -> int:
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
             warnings.showwarning = _show_warning
             command = import_module(f"jaxrot.cli.{arguments.command}")
-            from jaxrot.runtime import threads
-
             with threads.limited(getattr(arguments, "n_jobs", None)):
                 return command.execute(arguments)
     except KeyboardInterrupt:

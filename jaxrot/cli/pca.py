@@ -13,6 +13,7 @@ from jaxrot.cli import analyses, common
 from jaxrot.cli.files.formats import FIELDS, read_field
 from jaxrot.cli.files.write import write
 from jaxrot.labels import labels_of
+lazy from jaxrot import plot
 
 
 def execute(arguments: Namespace) -> int:
@@ -73,8 +74,6 @@ def _of_field(arguments: Namespace) -> int:
         write(arguments.scores, {"scores": fit.scores(field)})
     print(fit)
     if arguments.plot:
-        from jaxrot import plot
-
         mapped, count = (
             fit.loadings.squeeze().ndim - (arguments.number > 1) == 2,
             min(arguments.number, 6),

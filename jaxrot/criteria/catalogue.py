@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from jax import Array
 
 Criterion = Callable[..., Array]
-Function = TypeVar("Function", bound=Criterion)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ BUILT_INS: dict[str, Criterion] = {}
 _outermost: ContextVar[Criterion | None] = ContextVar("outermost", default=None)
 
 
-def traits(
+def traits[Function: Criterion](
     *,
     oblique: bool = False,
     instead: str | None = None,
@@ -61,7 +60,7 @@ def traits(
     return functools.partial(declare, declared)
 
 
-def declare(declared: Traits, function: Function) -> Function:
+def declare[Function: Criterion](declared: Traits, function: Function) -> Function:
     """A new function, so that the given one, which may be a built-in, stays as it is."""
 
     @functools.wraps(function)
@@ -76,7 +75,7 @@ def declared_for(function: Any) -> Criterion | None:
     return getattr(function, "__wrapped__", None) if traits_of(function) else None
 
 
-def built_in(**declared: Any) -> Callable[[Function], Function]:
+def built_in[Function: Criterion](**declared: Any) -> Callable[[Function], Function]:
     """List a function under its name, and leave it a plain function."""
 
     def register(function: Function) -> Function:
@@ -88,7 +87,7 @@ def built_in(**declared: Any) -> Callable[[Function], Function]:
     return register
 
 
-def attach(declared: Traits, function: Function) -> Function:
+def attach[Function: Criterion](declared: Traits, function: Function) -> Function:
     """With their owner: `functools.wraps` copies attributes to functions that may differ."""
     vars(function)["_jaxrot_traits"] = function, declared
     return function

@@ -19,27 +19,18 @@ class Algebra:
     """For small matrices, calling a library costs more than the arithmetic it does."""
 
     fused: bool = False
-    tiled: bool = False  # fused cross products as one reduction with several results
-    largest_sum: float = np.inf  # a fused product with more terms is written out, row by row
 
     def product(self, left: Array, right: Array) -> Array:
         if self.fused:
-            if left.size * right.shape[1] > self.largest_sum:
-                return reduce(ops.add, map(xp.multiply, left.T[:, :, None], right[:, None, :]))
             return xp.sum(left.T[:, :, None] * right[:, None, :], axis=0)
         # The barrier keeps a transpose out of the product, where it would rule out the fast kernel.
         return xp.matmul(ops.optimization_barrier(left), right, precision="highest")
 
     def cross(self, left: Array, right: Array) -> Array:
         """`left @ right.T` for a few long rows."""
-        if not self.fused:
-            return self.product(left, right.T)
-        if not self.tiled:
+        if self.fused:
             return xp.sum(left[:, None, :] * right[None, :, :], axis=2)
-        # Each element of `right` is loaded once for all the results.
-        terms = [row * right for row in left]
-        zeros = [xp.zeros((), terms[0].dtype)] * len(terms)
-        return xp.stack(ops.reduce(terms, zeros, lambda a, b: list(map(ops.add, a, b)), (1,)))
+        return self.product(left, right.T)
 
     def invert_step(self, step: Array) -> Array:
         """The inverse of I + step. It may be NaN for a step that is far too long."""

@@ -17,7 +17,7 @@ class Point(NamedTuple):
     rotation: Array
     phi: Array | None
 
-    def rearranged(self, algebra: Algebra, change: Array) -> "Point":
+    def rearranged(self, algebra: Algebra, change: Array) -> Point:
         """With its factors in another order and signs, given as a signed permutation."""
         product = algebra.product
         phi = None if self.phi is None else product(change.conj().T, product(self.phi, change))
@@ -51,7 +51,7 @@ class Geometry(ABC):
         return xp.array(False)
 
     @property
-    def relaxed(self) -> "Geometry | None":
+    def relaxed(self) -> Geometry | None:
         """A geometry with fewer optima, whose best one `seat` turns into good starts for this."""
         return None
 

@@ -38,7 +38,7 @@ class Adapter(ABC):
         """With these categories in those columns."""
         return table
 
-    def like(self, table: Any) -> "Adapter":
+    def like(self, table: Any) -> Adapter:
         """The adapter that wraps results as this table is."""
         return self
 

@@ -4,6 +4,8 @@ import sys
 from typing import Any
 
 import numpy as np
+lazy import narwhals
+lazy from pandas import Categorical, DataFrame, Index, RangeIndex, Series
 
 from jaxrot.labels.frames import Pandas
 
@@ -19,15 +21,11 @@ class Narwhals(Pandas):
     def holds(self, value: object) -> bool:
         if not hasattr(type(value), "__arrow_c_stream__"):
             return False
-        import narwhals
-
         return narwhals.dependencies.is_into_dataframe(
             value
         ) or narwhals.dependencies.is_into_series(value)
 
     def names(self, table: Any) -> tuple[Any, ...]:
-        from pandas import Index, RangeIndex
-
         frame = _wrapped(table)
         if len(frame.shape) == 1:
             return (RangeIndex(len(frame)),)
@@ -42,29 +40,22 @@ class Narwhals(Pandas):
         return super().take(self._as_pandas(table), places, axis)
 
     def words(self, table: Any) -> dict[Any, list[Any]]:
-        import narwhals
-
         kinds = _wrapped(table).schema.items()
         return {name: list(kind.categories) for name, kind in kinds if kind == narwhals.Enum}
 
     def worded(self, table: Any, words: dict[Any, list[Any]]) -> Any:
         return super().worded(self._as_pandas(table), words)
 
-    def like(self, table: Any) -> "Narwhals":
+    def like(self, table: Any) -> Narwhals:
         return Narwhals(_wrapped(table).implementation.value)
 
     def wrap(self, values: np.ndarray, names: tuple[Any, ...]) -> Any:
-        import narwhals
-        from pandas import RangeIndex
-
         if values.ndim == 1 or values.dtype.kind == "c" or not isinstance(names[0], RangeIndex):
             return super().wrap(values, names)
         columns = dict(zip(map(str, names[1]), values.T, strict=True))
         return narwhals.from_dict(columns, backend=self._library).to_native()
 
     def _as_pandas(self, table: Any) -> Any:
-        from pandas import DataFrame, Series
-
         frame, (rows, *columns) = _wrapped(table), self.names(table)
         if not columns:
             return Series(_values(frame), rows)
@@ -72,15 +63,10 @@ class Narwhals(Pandas):
 
 
 def _wrapped(table: Any) -> Any:
-    import narwhals
-
     return narwhals.from_native(table, eager_only=True, allow_series=True)
 
 
 def _row_names(frame: Any) -> Any:
-    import narwhals
-    from pandas import Index, RangeIndex
-
     words = [name for name, kind in frame.schema.items() if kind == narwhals.String]
     if len(words) == 1 and frame[words[0]].n_unique() == len(frame):
         return Index(frame[words[0]].to_list(), name=words[0])
@@ -88,9 +74,6 @@ def _row_names(frame: Any) -> Any:
 
 
 def _values(column: Any) -> Any:
-    import narwhals
-    from pandas import Categorical
-
     if column.dtype == narwhals.Enum:
         return Categorical(column.to_list(), column.dtype.categories, ordered=True)
     countable = column.dtype.is_numeric() or column.dtype == narwhals.Boolean
@@ -110,8 +93,6 @@ class Xarray(Pandas):
         return is_xarray(value) and value.ndim in (1, 2)
 
     def names(self, table: Any) -> tuple[Any, ...]:
-        from pandas import RangeIndex
-
         sizes = table.sizes.items()
         return tuple(table.indexes.get(name, RangeIndex(size)) for name, size in sizes)
 

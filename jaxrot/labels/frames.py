@@ -4,6 +4,8 @@ import sys
 from typing import Any
 
 import numpy as np
+lazy import pandas
+lazy from pandas import CategoricalDtype
 
 from jaxrot.labels.adapter import Adapter
 
@@ -42,8 +44,6 @@ class Pandas(Adapter):
         }
 
     def worded(self, table: Any, words: dict[Any, list[Any]]) -> Any:
-        from pandas import CategoricalDtype
-
         table = table.copy(deep=False)
         for name in words.keys() & set(table.columns):
             column = table[name].astype(object)
@@ -58,8 +58,6 @@ class Pandas(Adapter):
         return table.take(places, axis)
 
     def wrap(self, values: np.ndarray, names: tuple[Any, ...]) -> Any:
-        import pandas
-
         return (pandas.Series if values.ndim == 1 else pandas.DataFrame)(values, *names)
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from pandas import MultiIndex
+lazy from xarray import DataArray
 
 from jaxrot.labels.adapter import Axis
 from jaxrot.labels.foreign import is_xarray
@@ -35,8 +37,6 @@ class Grid(Layout):
         return None if self.batch.ndim else self.row_names()
 
     def row_names(self) -> Axis:
-        from pandas import MultiIndex
-
         levels = [self.cells.get_index(name).to_flat_index() for name in self.cells.dims]
         whole = levels[0] if len(levels) == 1 else MultiIndex.from_product(levels)
         return any_axis(whole[self.kept])
@@ -111,12 +111,10 @@ class Grid(Layout):
         values = np.asarray(self._stacked(option, self.cells.dims, *groups))
         return self.narrowed(values, -1 - len(groups))
 
-    def members(self, index: Any) -> "Grid":
+    def members(self, index: Any) -> Grid:
         return replace(self, batch=self.batch[index])
 
     def dressed(self, values: Any, axes: str, factors: Any, rows: Any = None) -> Any:
-        from xarray import DataArray
-
         array = np.asarray(values)
         if "v" in axes:
             array = self.widened(array, axes.index("v") - len(axes))
@@ -220,8 +218,6 @@ def _named(array: Any, given: Any) -> tuple[Hashable, ...]:
 
 
 def _empty(array: Any, names: Iterable[Hashable]) -> Any:
-    from xarray import DataArray
-
     own = {name: array.sizes[name] for name in names}
     others = [name for name, x in array.coords.items() if not x.dims or set(x.dims) - own.keys()]
     coordinates = array.drop_vars(others).coords.to_dataset().compute().coords
@@ -229,8 +225,6 @@ def _empty(array: Any, names: Iterable[Hashable]) -> Any:
 
 
 def _or_counted(rows: Any, size: int) -> Any:
-    from xarray import DataArray
-
     return DataArray(np.empty(size, bool), dims=["sample"]) if rows is None else rows
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+lazy from pandas import DataFrame, Index, RangeIndex
 
 from jaxrot.labels.adapter import Adapter, Axis, Labels
 from jaxrot.labels.foreign import Narwhals, Xarray
@@ -66,8 +67,6 @@ def matched(
 
 
 def _counts(axis: Axis) -> bool:
-    from pandas import RangeIndex
-
     return isinstance(axis.names, RangeIndex)
 
 
@@ -102,8 +101,6 @@ def factor_names(count: int) -> list[str]:
 
 def any_axis(names: Iterable[Any]) -> Axis:
     """For names that came without a table."""
-    from pandas import Index
-
     return Axis(names if isinstance(names, Index) else Index(names), ADAPTERS[0])
 
 
@@ -123,8 +120,6 @@ def counting_axis(beside: Axis | None, count: int) -> Axis | None:
 
 def as_frame(loadings: Any) -> Any:
     """One matrix as a DataFrame to print or plot, whether or not it came with labels."""
-    from pandas import DataFrame
-
     values, (rows, columns) = np.asarray(unlabelled(loadings, "the loadings")), labels_of(loadings)
     values = values.astype(np.float32) if values.dtype.itemsize <= 2 else values
     names = columns.names if columns else factor_names(values.shape[1])

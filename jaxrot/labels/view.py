@@ -5,6 +5,7 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
+lazy from xarray import concat
 
 from jaxrot.labels.foreign import is_xarray
 from jaxrot.labels.grids import Grid, grid_of_loadings
@@ -49,7 +50,7 @@ class View:
         shown = getattr(self.flat, "_repr_html_", lambda: f"<pre>{self.flat!r}</pre>")
         return shown() + self._masked("<p>{}</p>")
 
-    def __getitem__(self, index: Any) -> "View":
+    def __getitem__(self, index: Any) -> View:
         if isinstance(index, str):
             raise TypeError("a batch is indexed by place; its arrays have sel() for labels")
         return View(self.flat[index], self.layout.members(index))
@@ -93,7 +94,7 @@ class View:
 
     # Each of these stands for the result's method of its name, and is given that.
 
-    def _named(self, method: Callable[..., Any], *given: Any, **options: Any) -> "View":
+    def _named(self, method: Callable[..., Any], *given: Any, **options: Any) -> View:
         return View(method(*given, **options), self.layout)
 
     _reflected = _intervals = _named
@@ -114,7 +115,7 @@ class View:
 
     def _bootstrap(
         self, method: Callable[..., Any], data: Any, *given: Any, groups: Any = None, **options: Any
-    ) -> "View":
+    ) -> View:
         groups = self.layout.for_each_row(groups, data)
         return View(method(self._flattened(data)[0], *given, groups=groups, **options), self.layout)
 
@@ -148,8 +149,6 @@ def unpacked(given: Any, dim: Any = None, batch: Any = None) -> tuple[Any, Layou
     if type(given) is View:
         return given.flat, given.layout
     if isinstance(given, list | tuple) and given and is_xarray(given[0]):
-        from xarray import concat
-
         given, batch = concat(given, "matrix", join="outer"), ["matrix"]
     if is_xarray(given):
         grid = grid_of_loadings(given, dim, batch)

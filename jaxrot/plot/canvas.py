@@ -2,6 +2,9 @@
 
 from typing import Any
 
+lazy from matplotlib import pyplot
+lazy from matplotlib.transforms import ScaledTranslation
+
 try:
     from matplotlib.axes import Axes
 except ImportError as error:
@@ -16,8 +19,6 @@ _MARKERS = "osD^v<>PX*hp"
 def axes(given: Axes | None) -> Axes:
     if given is not None:
         return given
-    from matplotlib import pyplot
-
     return pyplot.subplots(layout="constrained")[1]
 
 
@@ -35,8 +36,6 @@ def line_style(number: int, **changes: Any) -> dict[str, Any]:
 
 def legend_below(ax: Axes, columns: int = 2) -> None:
     """Where it hides nothing."""
-    from matplotlib.transforms import ScaledTranslation
-
     beneath = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
     place: dict[str, Any] = {
         "loc": "upper center",

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import pyplot
+lazy from matplotlib.cm import ScalarMappable
 
 from jaxrot.analysis.alignment.similarity import loadings_of
 from jaxrot.labels.grids import Grid
@@ -55,8 +57,6 @@ def maps(
 
 
 def _panels(count: int, across: int) -> list[Axes]:
-    from matplotlib import pyplot
-
     across = min(count, across) if count != 4 else 2
     down = -(-count // across)
     figure = pyplot.figure(figsize=(4.2 * across, 2.7 * down), layout="constrained")
@@ -91,6 +91,4 @@ def _draw(
 
 def _scale(mesh: Any) -> Any:
     """Apart from the mesh, whose transparency the colour bar must not follow."""
-    from matplotlib.cm import ScalarMappable
-
     return ScalarMappable(mesh.norm, mesh.cmap)

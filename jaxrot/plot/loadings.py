@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import pyplot
 
 from jaxrot.analysis.alignment.similarity import loadings_of
 from jaxrot.analysis.factors.parallel import Scree
@@ -81,8 +82,6 @@ def before_and_after(
 ) -> Sequence[Axes]:
     """The curves of a `pca` or `factor_analysis` before and after rotation, on a pair of axes."""
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")[1]
     assert ax is not None
     for panel, loadings, title in zip(

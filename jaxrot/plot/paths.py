@@ -53,7 +53,7 @@ def diagram(source: Any, ax: Axes | None = None, *, hide: float = 0.3) -> Axes:
                 "patchA": ovals[column].get_bbox_patch()
             }
             ax.annotate(
-                "", (side, 0.5), centres[column], xycoords=boxes[row], textcoords="data",
+                "", (side, 0.5), tuple(centres[column]), xycoords=boxes[row], textcoords="data",
                 arrowprops=style | {"arrowstyle": "-|>", "shrinkB": 4},
             )  # fmt: skip
             share = 0.65 if column in (strongest[row], general - 1) else 0.45

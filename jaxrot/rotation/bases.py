@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+lazy from jax.scipy.fft import dct
+lazy from scipy.interpolate import BSpline
+lazy from scipy.sparse import csc_array, hstack
 
 from jaxrot.labels import Axis
 from jaxrot.names import look_up
@@ -72,8 +75,6 @@ def _named(word: str, shape: tuple[int, int], dtype: np.dtype, x64: bool) -> Bas
 
 
 def _cosine(loadings: Any) -> Any:
-    from jax.scipy.fft import dct
-
     if jnp.iscomplexobj(loadings):
         return _cosine(loadings.real) + 1j * _cosine(loadings.imag)
     return dct(loadings, axis=0, norm="ortho")
@@ -91,8 +92,6 @@ def _fourier(loadings: Any) -> Any:
 
 def _splines(rows: int, count: int) -> np.ndarray:
     """Cubic, on evenly spaced knots."""
-    from scipy.interpolate import BSpline
-
     knots = np.pad(np.linspace(0, 1, count - 2), 3, "edge")
     return BSpline.design_matrix(np.linspace(0, 1, rows), knots, 3).toarray()
 
@@ -153,7 +152,7 @@ def _linear(function: Transform, shape: tuple[int, int], dtype: np.dtype) -> Tra
         raise ValueError("a transform must be linear, and act on each column alike (along axis 0)")
     try:
         jax.eval_shape(lambda x: jnp.asarray(function(x)), jax.ShapeDtypeStruct(shape, dtype))
-    except (TypeError, ValueError, NotImplementedError):  # NumPy's or SciPy's, known by its matrix
+    except TypeError, ValueError, NotImplementedError:  # NumPy's or SciPy's, known by its matrix
         return _sparse_product(
             _matrix_of(function, shape), np.result_type(dtype, 1j if np.iscomplexobj(before) else 1)
         )
@@ -161,8 +160,6 @@ def _linear(function: Transform, shape: tuple[int, int], dtype: np.dtype) -> Tra
 
 
 def _matrix_of(function: Transform, shape: tuple[int, int]) -> Any:
-    from scipy.sparse import csc_array, hstack
-
     rows, stride, parts = shape[0], max(2**21 // shape[0], 1), []
     for begin in range(0, rows, stride):
         parts.append(csc_array(function(np.eye(rows, min(stride, rows - begin), -begin))))

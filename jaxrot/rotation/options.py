@@ -3,25 +3,23 @@
 Nothing heavy is imported here, so that the command's help is instant.
 """
 
+# ruff: noqa: UP037 (the annotations are read at import, so quotes keep their imports lazy)
+
 import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, TypedDict, cast
+
+lazy import jax
+lazy import optax
 
 from jaxrot.names import unknown
-
-if TYPE_CHECKING:
-    import jax
-    import optax
-
-    from jaxrot.annotations import TableLike
-    from jaxrot.backends import Backend
-    from jaxrot.geometry import Geometry
-    from jaxrot.solvers import Solver
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+lazy from jaxrot.annotations import TableLike
+lazy from jaxrot.backends import Backend
+lazy from jaxrot.geometry import Geometry
+lazy from jaxrot.solvers import Solver
 
 
 class Role(Enum):
@@ -206,7 +204,7 @@ def with_roles(options: Mapping[str, Any], *roles: Role) -> dict[str, Any]:
     return {name: value for name, value in options.items() if OPTIONS[name].role in roles}
 
 
-def spelled_out(function: Function) -> Function:
+def spelled_out[Function: Callable[..., Any]](function: Function) -> Function:
     """Put every option in the place of `**options`, in the signature and in the docstring."""
     signature, indent = inspect.signature(function), " " * 4
     *own, _ = signature.parameters.values()

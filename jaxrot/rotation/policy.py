@@ -11,6 +11,7 @@ from jaxrot.rotation.criterion import Choice
 from jaxrot.solvers import BFGS, LBFGS, SOLVERS, Newton, Solver
 from jaxrot.staging.inspection import has_kinks
 from jaxrot.staging.program import Program
+lazy from jaxrot.solvers.transformation import Transformation
 
 _MOST_BFGS_COORDINATES = 40**2  # its matrix has their square
 
@@ -69,8 +70,6 @@ def as_solver(given: Any) -> Solver:
     if isinstance(given, Solver):
         return given
     if hasattr(given, "init") and hasattr(given, "update"):
-        from jaxrot.solvers.transformation import Transformation  # optax is slow to import
-
         return Transformation(given)
     raise TypeError(
         f"solver must be a name, a Solver or an optax transformation such as optax.adam(0.05), "

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+lazy from pandas import DataFrame
 
 from jaxrot.labels import as_frame
 from jaxrot.names import printable
@@ -76,8 +77,6 @@ def is_concrete(result: Any) -> bool:
 
 def blocks(result: Any) -> Iterator[Any]:
     """A rotation as lines of text and DataFrames."""
-    from pandas import DataFrame
-
     yield from summary(result)
     if not is_concrete(result) or np.ndim(result.status):
         return
@@ -92,8 +91,6 @@ def blocks(result: Any) -> Iterator[Any]:
 
 def factor_tables(result: Any, total_variance: Any, **further_columns: Any) -> Iterator[Any]:
     """Where the total variance is not known, the shares are of what the factors explain."""
-    from pandas import DataFrame
-
     table, variance, phi = (
         as_frame(result.loadings),
         widened(result.variance),

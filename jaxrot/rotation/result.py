@@ -15,7 +15,7 @@ from jaxrot.rotation.factors import Factors
 from jaxrot.search.plan import Optima, Outcome
 from jaxrot.solvers.diagnostics import History
 from jaxrot.status import Status
-from jaxrot.trees import Tree, is_traced, on_host
+from jaxrot.trees import is_traced, on_host
 
 HYPERPLANE = 0.1  # Cattell's band around zero
 
@@ -58,7 +58,7 @@ class Searched:
         """The status in words; for a batch, how many matrices ended in each way."""
         return report.outcome(on_host(self.status), self)
 
-    def _selected(self, result: Tree, index: Any) -> Tree:
+    def _selected[Tree](self, result: Tree, index: Any) -> Tree:
         if not np.ndim(self.status):
             raise TypeError("this is a single rotation, not a batch to index")
         shape = np.shape(self.status)
@@ -128,7 +128,7 @@ class Rotation(Factors, Searched):
                 optima.append(Optimum(*tables, float(value), int(hits), count))
         return optima
 
-    def __getitem__(self, index: Any) -> "Rotation":
+    def __getitem__(self, index: Any) -> Rotation:
         """Select along the batch's axes."""
         return self._selected(self, index)
 

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from jaxrot.labels import as_frame, factor_names
 from jaxrot.rotation.arrays import widened
+lazy from jaxrot.rotation.latex import PaperTable
 
 
 def dominant_order(loadings: np.ndarray) -> np.ndarray:
@@ -15,10 +17,6 @@ def dominant_order(loadings: np.ndarray) -> np.ndarray:
 
 
 def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: Any) -> Any:
-    import pandas as pd
-
-    from jaxrot.rotation.latex import PaperTable
-
     if np.ndim(result.loadings) != 2:
         raise ValueError("a table shows one matrix, not a batch")
     loadings, phi = as_frame(result.loadings), widened(result.phi)
@@ -53,8 +51,6 @@ def paper_table(result: Any, hide: float, sort: bool, digits: int, uncertainty: 
 
 
 def long_frame(result: Any) -> Any:
-    import pandas as pd
-
     *batch, rows, columns = result.loadings.shape
     variables, factors = (
         (range(rows), factor_names(columns)) if batch else as_frame(result.loadings).axes

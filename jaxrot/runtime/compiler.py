@@ -7,7 +7,7 @@ it shares no threads or queue with JAX's own, the caller's compiled code may wai
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache, partial, wraps
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jaxlib import xla_client
@@ -15,15 +15,13 @@ from jaxlib import xla_client
 from jaxrot.runtime import forks
 from jaxrot.runtime.threads import interruptibly
 
-Compiled = TypeVar("Compiled")
 QUICKLY = {"xla_backend_optimization_level": 0}  # half the time, for code several times slower
 # For loops around library products, on a thread that is one of several. Left to itself, XLA spends
-# a third of such a loop in handing operations to its pool. Its older emitters also compile sooner.
+# a third of such a loop in handing operations to its pool.
 IN_SEQUENCE = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    "xla_cpu_use_fusion_emitters": False,
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
 }
 # Timing rival kernels doubles the compiling for a GPU, and lets the clock decide the last digits.
@@ -43,7 +41,9 @@ def _client() -> Any:
     return xla_client.make_cpu_client(asynchronous=False, num_devices=1)
 
 
-def remembered(compile: Callable[..., Compiled], most: int = 64) -> Callable[..., Compiled]:
+def remembered[Compiled](
+    compile: Callable[..., Compiled], most: int = 64
+) -> Callable[..., Compiled]:
     """The last argument is a tree of arrays, of which `compile` sees only the shapes and types.
 
     The `most` last used are kept. Threads that want the same one compile it once.
@@ -57,7 +57,8 @@ def remembered(compile: Callable[..., Compiled], most: int = 64) -> Callable[...
         lock, found = places(jax.enable_x64.value, structure, kinds, *given[:-1])
         with lock:
             if not found:
-                examples = [jax.ShapeDtypeStruct(*each) for each in kinds]
+                usable = partial(jax.dtypes.canonicalize_dtype, allow_extended_dtype=True)
+                examples = [jax.ShapeDtypeStruct(shape, usable(dtype)) for shape, dtype in kinds]
                 found.append(compile(*given[:-1], jax.tree.unflatten(structure, examples)))
         return found[0]
 

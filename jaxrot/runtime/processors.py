@@ -14,7 +14,6 @@ def cores() -> int:
 
     joblib and cluster schedulers tell each worker its share through OMP_NUM_THREADS.
     """
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     told = os.environ.get("OMP_NUM_THREADS", "")
     share = int(told) if told.isdecimal() else 0
-    return math.ceil(min(allowed or 1, _quota(), share or math.inf))
+    return math.ceil(min(os.process_cpu_count() or 1, _quota(), share or math.inf))

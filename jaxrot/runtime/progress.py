@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 
+lazy from tqdm.auto import tqdm
+
 Advance = Callable[[float], Any]
 
 
@@ -33,8 +35,6 @@ def progress_bar(total: int, unit: str, shown: bool) -> Iterator[Advance]:
     if not shown:
         yield lambda count: None
         return
-    from tqdm.auto import tqdm
-
     # A long matrix counts in fractions.
     shape = "{l_bar}{bar}| {n:.0f}/{total} " + unit + " [{elapsed}<{remaining}]"
     with tqdm(total=total, bar_format=shape, miniters=0, delay=1, leave=False) as bar:

@@ -23,7 +23,7 @@ def own_settings(eager: bool = False) -> Iterator[None]:
         for setting, value in _NEEDED:
             if setting.value != value:
                 stack.enter_context(setting(value))
-        if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        if jax.config.jax_disable_jit:
             stack.enter_context(jax.disable_jit(False))
         if eager:
             stack.enter_context(jax.core.eval_context())

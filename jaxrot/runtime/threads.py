@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
@@ -21,7 +21,6 @@ from jaxrot.runtime.libraries import library_threads
 from jaxrot.runtime.processors import cores
 from jaxrot.runtime.settings import own_settings
 
-Result = TypeVar("Result")
 Team = Callable[[Callable[[int], Any], int], list[Any]]
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _budget: ContextVar[int | None] = ContextVar("budget", default=None)
@@ -63,7 +62,7 @@ def give_up_if_unwanted() -> None:
         raise CancelledError
 
 
-def interruptibly(work: Callable[[], Result]) -> Result:
+def interruptibly[Result](work: Callable[[], Result]) -> Result:
     results: list[Result] = []
     in_threads(lambda _: results.append(work()), range(1), 1)
     return results[0]
@@ -153,7 +152,7 @@ def team() -> Iterator[Team]:
         pool.shutdown(cancel_futures=True)
 
 
-def _awaited(future: Future[Result]) -> Result:
+def _awaited[Result](future: Future[Result]) -> Result:
     # A signal may land on another thread, and on Windows it ends no wait.
     while not future.done():
         wait([future], 0.2)

@@ -21,7 +21,7 @@ class Sizes(NamedTuple):
     cubes: tuple[Array, Array, Array]
 
     @classmethod
-    def of(cls, loadings: Array, structure: Array, places: Array, rows: int) -> "Sizes":
+    def of(cls, loadings: Array, structure: Array, places: Array, rows: int) -> Sizes:
         """Of two variances that tie, that of the earlier variables comes first."""
         earliness = 1 + precision(loadings.dtype).tie * (1 - places / rows) ** 2
         keys = xp.sum((loadings * structure.conj()).real * earliness, axis=1)

@@ -1,7 +1,7 @@
 """A job, split into what is compiled in, what all matrices share, and what each brings."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -12,17 +12,15 @@ from jaxrot.precision import precision
 from jaxrot.solvers import Solver
 from jaxrot.solvers.diagnostics import History
 from jaxrot.staging.program import Constants, Program
-
-if TYPE_CHECKING:
-    from jaxrot.search.problem import Problem
+lazy from jaxrot.search.problem import Problem
 
 
 class SecondStage(Protocol):
     """Turns the finished search for one matrix into another outcome. JAX differentiates it."""
 
     def __call__(
-        self, plan: "Plan", shared: "Shared", problem: "Problem", outcome: "Outcome"
-    ) -> "Outcome": ...
+        self, plan: Plan, shared: Shared, problem: Problem, outcome: Outcome
+    ) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Plan:
     def algebra(self) -> Algebra:
         return self.geometry.algebra
 
-    def using(self, algebra: Algebra) -> "Plan":
+    def using(self, algebra: Algebra) -> Plan:
         return replace(self, geometry=replace(self.geometry, algebra=algebra))
 
     @property
@@ -68,7 +66,7 @@ class Plan:
         return trusted and precision(self.loadings.dtype).single
 
     @property
-    def thorough(self) -> "Plan":
+    def thorough(self) -> Plan:
         """For the matrices on which this plan stalls."""
         solver = self.fallback or self.solver
         return replace(self, solver=solver, examined=True, screened=False, fallback=None)
@@ -144,7 +142,7 @@ class Outcome(NamedTuple):
     def answer(self) -> Answer:
         return Answer(self.loadings, self.rotation, self.phi, self.value)
 
-    def with_answer(self, answer: Answer) -> "Outcome":
+    def with_answer(self, answer: Answer) -> Outcome:
         return self._replace(**answer._asdict())
 
 

@@ -31,14 +31,12 @@ class Log(NamedTuple):
     history: History | None
 
     @classmethod
-    def blank(cls, history_length: int, dtype: DTypeLike) -> "Log":
+    def blank(cls, history_length: int, dtype: DTypeLike) -> Log:
         count, unknown = xp.int32(0), xp.full(history_length, xp.nan, dtype)
         history = History(unknown, unknown, unknown, unknown) if history_length else None
         return cls(count + RUNNING, count - 1, count, history)
 
-    def noted(
-        self, number: Array, value: Array, gradient: Array, unit: Array, step: Array
-    ) -> "Log":
+    def noted(self, number: Array, value: Array, gradient: Array, unit: Array, step: Array) -> Log:
         if self.history is None:
             return self
         norms = xp.linalg.norm(gradient) * unit, xp.linalg.norm(step)

@@ -33,7 +33,7 @@ class Rest(NamedTuple):
     stay: Array  # steps in a row that the climb has since spent beside it
 
     @classmethod
-    def none(cls, tangent: Array) -> "Rest":
+    def none(cls, tangent: Array) -> Rest:
         unknown, count = xp.array(xp.nan, tangent.real.dtype), xp.int32(0)
         return cls(tangent, tangent, unknown, unknown, count, count, xp.array(False), count)
 
@@ -107,7 +107,7 @@ class Pace(NamedTuple):
     gain: Array  # in the one before
 
     @classmethod
-    def none(cls, tangent: Array) -> "Pace":
+    def none(cls, tangent: Array) -> Pace:
         unknown = xp.array(xp.nan, tangent.real.dtype)
         return cls(xp.int32(50 + 2 * tangent.size), xp.int32(0), unknown, unknown)
 

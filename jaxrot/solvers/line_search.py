@@ -23,7 +23,7 @@ class Leg(NamedTuple):
     kick: Array  # the step need not go uphill
 
     @classmethod
-    def along(cls, direction: Array, slack: Array, kick: Array) -> "Leg":
+    def along(cls, direction: Array, slack: Array, kick: Array) -> Leg:
         one = xp.ones_like(slack)
         return cls(direction, one, 0 * one, xp.inf * one, xp.int32(0), slack, kick)
 

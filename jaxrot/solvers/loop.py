@@ -53,7 +53,7 @@ class State(NamedTuple):
         """The climb so far."""
         return Run(self.position.point, self.position.value, self.position.scale, *self.log)
 
-    def at(self, run: Run) -> "State":
+    def at(self, run: Run) -> State:
         """With a verdict's corrections."""
         position = self.position._replace(point=run.point, value=run.value, scale=run.scale)
         log = Log(run.status, run.steps, run.evaluations, run.history)

@@ -25,7 +25,7 @@ class Metric(NamedTuple):
     valid_for: Array  # the longest step that leaves all this about right
 
     @classmethod
-    def blank(cls, objective: Objective, point: Point) -> "Metric":
+    def blank(cls, objective: Objective, point: Point) -> Metric:
         real = xp.zeros_like(point.rotation.real)
         coupled = objective.even and objective.geometry.curvature(point, real)[1] is not None
         zero = xp.zeros((), real.dtype)

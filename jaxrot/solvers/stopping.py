@@ -22,7 +22,7 @@ class Watch(NamedTuple):
     stationary_start: Array
 
     @classmethod
-    def blank(cls) -> "Watch":
+    def blank(cls) -> Watch:
         return cls(xp.int32(0), xp.int32(0), xp.array(False))
 
 

@@ -26,7 +26,7 @@ def gradient_bytes(program: Program) -> int:
         return everything
     loadings, phi, own, constants = program.abstract_inputs()
     gradient = jax.value_and_grad(partial(replay, program), (1, 2))
-    return peak_bytes(jax.make_jaxpr(gradient)(constants, loadings, phi, *own).jaxpr)
+    return peak_bytes(jax.make_jaxpr(gradient)(constants, loadings, phi, *own))
 
 
 def peak_bytes(jaxpr: Jaxpr) -> int:

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxrot.dialect import in_jax
@@ -30,10 +29,10 @@ def _prepared(
         return function(static, *jax.tree.unflatten(structure, leaves))
 
     with in_jax():
-        closed, results = jax.make_jaxpr(flat, return_shape=True)(*examples)
-        needed = dce_jaxpr(closed.jaxpr, [True] * len(closed.out_avals), instantiate=True)[0]
+        jaxpr, results = jax.make_jaxpr(flat, return_shape=True)(*examples)
+        needed = dce_jaxpr(jaxpr, [True] * len(jaxpr.out_avals), instantiate=True)[0]
         try:
-            run = translate(ClosedJaxpr(needed, closed.consts))
+            run = translate(needed.with_consts(jaxpr.consts))
         except UntranslatableError:
             run = partial(_fetched, compile_here(flat, examples, QUICKLY))
     return run, jax.tree.structure(results)

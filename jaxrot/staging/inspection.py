@@ -115,7 +115,7 @@ def is_stepped(program: Program) -> bool:
 
 
 def _needed(function: Any, *inputs: Any) -> list[bool]:
-    jaxpr = jax.make_jaxpr(function)(*inputs).jaxpr
+    jaxpr = jax.make_jaxpr(function)(*inputs)
     return dce_jaxpr(jaxpr, [True] * len(jaxpr.outvars))[1]
 
 
@@ -131,7 +131,7 @@ def is_twice_differentiable(program: Program) -> bool:
 
     try:
         jax.eval_shape(curvature, *program.abstract_inputs())
-    except (ValueError, TypeError, NotImplementedError):
+    except ValueError, TypeError, NotImplementedError:
         return False
     return True
 

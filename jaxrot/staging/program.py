@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, jaxprs_in_params
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
 from jaxrot.trees import is_key
 
@@ -96,9 +96,9 @@ def _trace(
     function: Callable[..., Any], arguments: Sequence[jax.ShapeDtypeStruct]
 ) -> tuple[Program, Constants]:
     with jax.default_matmul_precision("highest"):
-        closed = jax.make_jaxpr(function)(*arguments)
+        jaxpr = jax.make_jaxpr(function)(*arguments)
     builder = _Builder(len(arguments))
-    (result,) = builder.inline(closed, range(len(arguments)))
+    (result,) = builder.inline(jaxpr, range(len(arguments)))
     program = Program(
         tuple(arguments), tuple(builder.constants), tuple(builder.instructions), result
     )
@@ -113,10 +113,9 @@ class _Builder:
         self.scalars: list[float] = []
         self.arrays: list[Any] = []
 
-    def inline(self, closed: ClosedJaxpr, inputs: Sequence[int]) -> list[int]:
-        jaxpr = closed.jaxpr
+    def inline(self, jaxpr: Jaxpr, inputs: Sequence[int]) -> list[int]:
         slots = dict(zip(jaxpr.invars, inputs, strict=True))
-        for variable, value in zip(jaxpr.constvars, closed.consts, strict=True):
+        for variable, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
             slots[variable] = self._constant(value, variable.aval)
 
         def read(atom: Any) -> int:
@@ -163,10 +162,8 @@ def fingerprint(value: Any, primitive: str = "") -> Hashable:
         return tuple((name, fingerprint(value[name])) for name in names)
     if isinstance(value, tuple | list):
         return tuple(map(fingerprint, value))
-    if isinstance(value, ClosedJaxpr):
-        return _structure(value.jaxpr), tuple(map(_content, value.consts))
     if isinstance(value, Jaxpr):
-        return _structure(value)
+        return _structure(value), tuple(map(_content, value.consts))
     return _content(value) if isinstance(value, np.ndarray) else value
 
 

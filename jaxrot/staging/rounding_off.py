@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Var
+from jax.extend.core import Jaxpr, JaxprEqn, Var
 
 from jaxrot.staging.program import Constants, Program, primitives, trace
 from jaxrot.staging.replay import replay
@@ -70,10 +70,9 @@ def rounded_off(program: Program, constants: Constants) -> tuple[Program, Consta
     return trace(smooth, [*program.arguments, jax.ShapeDtypeStruct((), real)])
 
 
-def _evaluate(closed: ClosedJaxpr, inputs: list[_Value], width: Array) -> list[_Value]:
-    jaxpr = closed.jaxpr
+def _evaluate(jaxpr: Jaxpr, inputs: list[_Value], width: Array) -> list[_Value]:
     known = dict(zip(jaxpr.invars, inputs, strict=True))
-    known.update(zip(jaxpr.constvars, map(_Value, closed.consts), strict=True))
+    known.update(zip(jaxpr.constvars, map(_Value, jaxpr.consts), strict=True))
 
     def read(atom: Any) -> _Value:
         return (

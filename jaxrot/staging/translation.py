@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend.core import Jaxpr, Literal
 
 Operation = Callable[..., Any]
 
@@ -16,10 +16,10 @@ class UntranslatableError(Exception):
     """The trace holds an operation that has no counterpart here."""
 
 
-def translate(closed: ClosedJaxpr) -> Callable[..., list[Any]]:
+def translate(jaxpr: Jaxpr) -> Callable[..., list[Any]]:
     """A function from the flat arguments to the flat results."""
-    script = _Script([None] * len(closed.jaxpr.invars))
-    results = script.inline(closed, range(len(script.slots)))
+    script = _Script([None] * len(jaxpr.invars))
+    results = script.inline(jaxpr, range(len(script.slots)))
     steps, blank = script.steps, script.slots
 
     def run(*arguments: Any) -> list[Any]:
@@ -36,10 +36,9 @@ class _Script:
         self.slots = slots  # None for what depends on the arguments
         self.steps: list[tuple[Operation, Sequence[int], int]] = []
 
-    def inline(self, closed: ClosedJaxpr, inputs: Sequence[int]) -> list[int]:
-        jaxpr = closed.jaxpr
+    def inline(self, jaxpr: Jaxpr, inputs: Sequence[int]) -> list[int]:
         places = dict(zip(jaxpr.invars, inputs, strict=True))
-        for variable, value in zip(jaxpr.constvars, closed.consts, strict=True):
+        for variable, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
             places[variable] = self._constant(value, variable.aval)
 
         def read(atom: Any) -> int:
@@ -173,7 +172,7 @@ def _select(which: Any, *cases: Any) -> Any:
 
 def _slice(operand: Any, start_indices: Any, limit_indices: Any, strides: Any) -> Operation:
     bounds = start_indices, limit_indices, strides or [1] * operand.ndim
-    return operator.itemgetter(tuple(map(slice, *bounds)))
+    return operator.itemgetter(tuple(map(slice, *bounds, strict=True)))
 
 
 _NESTED = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}

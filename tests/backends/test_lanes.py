@@ -100,7 +100,9 @@ def test_jax_arrays_stay_on_their_device_in_single_precision(accelerated):
     stack = jax.device_put(STACK.astype(np.float32), accelerated.device)
     result = accelerated(stack, lambda L: jnp.trace((L * L).T @ (L * L)))
     assert result.loadings.devices() == {accelerated.device}
-    assert max(map(distance, result.loadings, rotate(STACK, "quartimax").loadings)) < 1e-4
+    assert (
+        max(map(distance, result.loadings, rotate(STACK, "quartimax").loadings, strict=True)) < 1e-4
+    )
 
 
 def test_matrices_that_stall_are_solved_again_and_put_back(accelerated, monkeypatch):

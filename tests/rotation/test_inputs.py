@@ -64,7 +64,7 @@ def test_single_precision(criterion):
         result = rotate(given, criterion)
         assert type(result.loadings) is type(given)
         assert result.loadings.dtype == np.float32
-        assert max(map(distance, result.loadings / scale, expected)) < 2e-4
+        assert max(map(distance, result.loadings / scale, expected, strict=True)) < 2e-4
 
 
 def test_labels_keep_their_numbers():

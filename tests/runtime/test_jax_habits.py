@@ -131,4 +131,6 @@ def test_optax_lbfgs_inside_jit():
     stack, solver = jittered(HOLZINGER9, 2), optax.lbfgs()
     with jax.enable_x64(True):
         result = jax.jit(lambda A: rotate(A, "quartimin", solver=solver, n_starts=1))(stack)
-    assert max(map(distance, result.loadings, rotate(stack, "quartimin").loadings)) < 1e-6
+    assert (
+        max(map(distance, result.loadings, rotate(stack, "quartimin").loadings, strict=True)) < 1e-6
+    )

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -24,9 +24,7 @@ from jaxrot.runtime import memory
 from jaxrot.search.signs import turns
 from jaxrot.status import RotationWarning
 from jaxrot.trees import is_traced
-
-if TYPE_CHECKING:
-    from jaxrot.analysis.uncertainty import Uncertainty
+lazy from jaxrot.analysis.uncertainty import Uncertainty, posterior
 
 Match = Callable[[Any], Any]
 _METHODS: dict[str, Match] = {"permutation": signed_permutations, "procrustes": procrustes}
@@ -61,16 +59,12 @@ class Alignment:
     against: str = field(default="the reference", metadata={"static": True})
     variables: tuple[Any, ...] | None = field(default=None, metadata={"static": True})
 
-    def intervals(self, level: float = 0.95) -> "Uncertainty":
+    def intervals(self, level: float = 0.95) -> Uncertainty:
         """The draws' means, deviations and percentiles, in the form of a bootstrap's."""
-        from jaxrot.analysis.uncertainty import posterior  # which needs this module
-
         return posterior.intervals(self, level)
 
     def summary(self, level: float = 0.95) -> Any:
         """The same as a DataFrame; for two leading axes, chains and draws, with the split R-hat."""
-        from jaxrot.analysis.uncertainty import posterior  # which needs this module
-
         return posterior.summary(self, level)
 
     def __repr__(self) -> str:
@@ -233,7 +227,7 @@ def _companions(stack: Any, shape: tuple[int, ...], given: _Companions) -> _Comp
             )
         return array
 
-    return _Companions(*map(checked, given._fields, given))
+    return _Companions(*map(checked, given._fields, given, strict=True))
 
 
 def _require_clear_scores(stack: Any, given: _Companions) -> None:

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+lazy from optax.assignment import hungarian_algorithm
+lazy from scipy.optimize import linear_sum_assignment
 
 from jaxrot.analysis.alignment.namespace import numpy_like
 from jaxrot.runtime.shards import on_each_shard
@@ -28,8 +30,6 @@ def _places(sizes: np.ndarray) -> np.ndarray:
     # Where no two columns want the same place, giving each its wish is optimal.
     contested = (np.sort(places, axis=-1) != np.arange(sizes.shape[-1])).any(axis=-1)
     for draw in map(tuple, np.argwhere(contested)):
-        from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
-
         places[draw] = linear_sum_assignment(sizes[draw], maximize=True)[1]
     return places
 
@@ -41,8 +41,6 @@ def _traced_places(sizes: Array) -> Array:
 
 @jax.jit
 def _assignments(sizes: Array) -> Array:
-    from optax.assignment import hungarian_algorithm  # optax is slow to import
-
     def assign(sizes: Array) -> Array:
         rows, columns = hungarian_algorithm(-jnp.where(sizes < jnp.inf, sizes, 0))  # or it loops
         return columns[jnp.argsort(rows)]

@@ -35,7 +35,8 @@ class Suitability(Printed):
     p_value: float
 
     def blocks(self) -> Iterator[str]:
-        line, weak = f"KMO {self.kmo:.3f}", np.flatnonzero(np.less(self.item_kmo, _UNACCEPTABLE))
+        line = f"KMO {self.kmo:.3f}"
+        weak = np.flatnonzero(np.asarray(self.item_kmo) < _UNACCEPTABLE)
         if len(weak):
             line += f", below {_UNACCEPTABLE} for {listed(labels_of(self.item_kmo).rows, weak)}"
         yield line

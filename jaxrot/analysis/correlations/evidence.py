@@ -48,7 +48,7 @@ class Evidence:
         pairwise = self.centred is not None and self.centred.pairwise and not self.full_information
         return pairwise or self.categories is not None
 
-    def detached(self) -> "Evidence":
+    def detached(self) -> Evidence:
         """For later use, by when the caller may have changed the array."""
         if self.centred is None or self.centred.repeats is not None:
             return self
@@ -56,7 +56,7 @@ class Evidence:
         table = raw if self.centred.products is not None else self.centred.table
         return replace(self, centred=replace(self.centred, raw=raw, table=table))
 
-    def pairwise(self) -> "Evidence":
+    def pairwise(self) -> Evidence:
         """Full information has no contributions of rows to the correlations."""
         if self.centred is None or not self.full_information:
             return self
@@ -66,7 +66,7 @@ class Evidence:
             )
         return gather(self.centred, None, None, "pearson", "pairwise", None)
 
-    def member(self, index: tuple[int, ...]) -> "Evidence":
+    def member(self, index: tuple[int, ...]) -> Evidence:
         """One table of a batch."""
         if not len(index):
             return self

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
 
 from jaxrot.analysis.correlations.moments import Centred
 from jaxrot.labels import listed
@@ -153,8 +154,6 @@ def unseen_pairs(centred: Centred) -> Any:
     """Those that no row has. Other variables must link them, or nothing tells how they relate."""
     if centred.present is None:
         return np.False_
-    from scipy.sparse.csgraph import connected_components
-
     unseen = centred.present.mT @ centred.present == 0
     if unseen.ndim == 2 and unseen.any():
         parts, part = connected_components(~unseen, directed=False)

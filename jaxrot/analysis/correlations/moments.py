@@ -81,7 +81,7 @@ class Centred:
             else np.where(self.present, self.raw, np.nan)
         )
 
-    def member(self, index: tuple[int, ...]) -> "Centred":
+    def member(self, index: tuple[int, ...]) -> Centred:
         """One table of a batch, or one resample."""
         if not len(index):
             return self
@@ -119,7 +119,7 @@ class Centred:
                 spread = np.sqrt(_scatter(counts, sums, squares))
             return products / (spread * spread.mT)
 
-    def resampled(self, repeats: np.ndarray) -> "Centred":
+    def resampled(self, repeats: np.ndarray) -> Centred:
         """A batch of resamples of one table, without a copy of it for each."""
         counts, sums, squares = (repeats @ power for power in self._powers())
         return replace(

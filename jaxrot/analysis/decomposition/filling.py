@@ -53,7 +53,8 @@ def margins(values: Any, center: bool) -> Margins:
 def by_filling(values: Any, known: Margins, variables: Axis | None, wanted: Wanted) -> Spectrum:
     """The masked columns take part as zeros, which spares a lazy table a change of chunks."""
     kept, used = known.counts > 1, known.in_rows > 0
-    mean, deviation, rows, columns = known.mean[kept], known.deviation[kept], used.sum(), kept.sum()
+    mean, deviation = known.mean[kept], known.deviation[kept]
+    rows, columns = int(used.sum()), int(kept.sum())
     require_variation(deviation, variables, excused=not wanted.standardize)
     count, scale, factors = (
         wanted.among(rows, columns),
@@ -92,7 +93,9 @@ def by_filling(values: Any, known: Margins, variables: Axis | None, wanted: Want
         )
         warnings.warn(message, FitWarning, stacklevel=5)
     incomplete = int(np.sum(known.in_rows < columns))
-    sample = Sample(len(used), rows, holes + np.sum(~used) * columns, incomplete, "filled")
+    sample = Sample(
+        len(used), np.int64(rows), holes + np.sum(~used) * columns, incomplete, "filled"
+    )
     units = np.where(np.isfinite(scale), scale, 0)
     mean, deviation = mean + units * shift[kept], units * np.sqrt(sums[kept].clip(0) / (rows - 1))
     return Spectrum(squares / (rows - 1), right[kept], mean, deviation, scale, sample, variables)

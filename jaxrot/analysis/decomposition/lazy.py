@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+lazy from dask.array.core import from_array
+lazy from dask.base import compute
 
 from jaxrot.runtime import memory
 from jaxrot.tuning import LAZY_CHUNK_BYTES, MOST_LAZY_PRODUCTS
@@ -18,8 +20,6 @@ def computed(*arrays: Any) -> tuple[Any, ...]:
     """Together, so that they share one pass."""
     if not any(map(is_lazy, arrays)):
         return arrays
-    from dask.base import compute
-
     return compute(*arrays)
 
 
@@ -51,8 +51,6 @@ def outer(left: np.ndarray, right: np.ndarray, like: Any) -> Any:
 def _chunked(matrix: np.ndarray, like: Any, axis: int) -> Any:
     if not is_lazy(like):
         return matrix
-    from dask.array.core import from_array
-
     return from_array(matrix, (like.chunks[axis], -1), name=False)
 
 

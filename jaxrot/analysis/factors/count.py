@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from pandas import DataFrame, RangeIndex, Series
 
 from jaxrot.analysis.correlations import matrices
 from jaxrot.analysis.correlations.answers import Codes
@@ -47,8 +48,6 @@ class FactorCount(Printed):
 
     def fits(self, most: int | None = None) -> Any:
         """A DataFrame of fit indices for 1 to `most` factors; by default about the count."""
-        from pandas import DataFrame, RangeIndex
-
         evidence, least = self._evidence, max(self.n_factors - _BEFORE, 1) if most is None else 1
         most = self.n_factors + _BEYOND if most is None else whole_number(most, "most", 1)
         most = min(most, most_factors(len(evidence.matrix)))
@@ -80,8 +79,6 @@ class FactorCount(Printed):
         return self.evidence
 
     def _rules(self, fits: Any) -> Any:
-        from pandas import Series
-
         evidence = self._evidence
         matrix, size = matrices.smoothed(evidence.matrix), len(evidence.matrix)
         values, vectors = (each[..., ::-1] for each in np.linalg.eigh(matrix))

@@ -1,5 +1,6 @@
 """How well a factor model reproduces the correlations."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,13 +42,13 @@ class Fit(NamedTuple):
         residual = some("srmr", "rmsr")
         if self.degrees_of_freedom <= 0:
             return f"{residual}; the model has no degrees of freedom to test"
-        if np.isnan(self.chi_square):
+        if math.isnan(self.chi_square):
             return f"{residual}; tests of fit need n_obs, and correlations that are definite"
         interval = f" (90%: {self.rmsea_lower:.3f} to {self.rmsea_upper:.3f})"
         return (
             f"{'Scaled chi' if self.scaled else 'Chi'}-square {self.chi_square:.2f} on "
             f"{self.degrees_of_freedom} degrees of freedom, {chance(self.p_value)}\n"
-            f"RMSEA {self.rmsea:.3f}{interval * bool(np.isfinite(self.rmsea_lower))}, "
+            f"RMSEA {self.rmsea:.3f}{interval * math.isfinite(self.rmsea_lower)}, "
             f"{some('cfi', 'tli')}, BIC {self.bic:.2f}, {residual}"
         )
 

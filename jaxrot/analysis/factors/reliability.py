@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from pandas import DataFrame
 
 from jaxrot.analysis.correlations.bivariate import density
 from jaxrot.analysis.correlations.categories import Categories
@@ -95,8 +96,6 @@ def reliability(
     loadings: Any, common: np.ndarray, evidence: Evidence, units: np.ndarray
 ) -> Reliability:
     """For standardised loadings, labelled as the fit's, and the correlations that they imply."""
-    from pandas import DataFrame
-
     table, sums = as_frame(loadings), Sums(evidence, common)
     values, overall = table.to_numpy(), keys_of(np.linalg.eigh(common)[1][:, -1])
     belongs = np.abs(values).argmax(axis=1)[:, None] == np.arange(values.shape[1])

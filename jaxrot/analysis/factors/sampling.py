@@ -44,7 +44,7 @@ class Sampling:
         self.observed_mean: Any = centred and centred.mean
         self.evidence = self.evidence.detached()
 
-    def members(self, index: tuple[Any, ...]) -> "Sampling":
+    def members(self, index: tuple[Any, ...]) -> Sampling:
         """For a part of a batch."""
         part = copy(self)
         part.evidence, part.extraction = (
@@ -78,7 +78,7 @@ class Sampling:
         if self.pieced or self.robust or self.incomplete:
             test = Test(*(np.broadcast_to(each, valid.shape).copy() for each in test))
             test = test._replace(rows=test.rows.astype(float))
-            for index in map(tuple, np.argwhere(valid)):
+            for index in map(tuple, np.argwhere(valid).tolist()):
                 member, better = evidence.member(index), None
                 if self.incomplete:
                     better = incomplete_test(member, self.incomplete.deviance[index])
@@ -149,7 +149,8 @@ class Sampling:
             return state
         saved = {}
         if own.size * own.shape[-1] * (loadings.shape[-1] + 1) ** 2 <= _MOST_SAVED:
-            for index in map(tuple, np.argwhere(converged & np.isfinite(own).all(axis=-1))):
+            usable = converged & np.isfinite(own).all(axis=-1)
+            for index in map(tuple, np.argwhere(usable).tolist()):
                 for robust in (True, False) if self.incomplete else (True,):
                     with suppress(np.linalg.LinAlgError):
                         saved[index, robust] = self.covariance(index, robust)

@@ -99,4 +99,4 @@ def _aligned(rotator: Rotator, place: int, changes: np.ndarray) -> np.ndarray:
     result = rotator.searched(place, changes)
     kept = np.asarray(result.converged)
     aligned = align(result.loadings[kept], rotator.shown[place], phi=result.phi[kept])
-    return np.concatenate([aligned.loadings, aligned.phi], axis=1)
+    return np.concatenate([np.asarray(aligned.loadings), np.asarray(aligned.phi)], axis=1)

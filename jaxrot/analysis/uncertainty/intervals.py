@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from jaxrot.analysis.alignment.draws import Alignment
 from jaxrot.analysis.uncertainty.statistics import Spread, Statistic, statistic_of
@@ -70,8 +71,6 @@ class Uncertainty(report.Printed):
 
     def to_frame(self) -> Any:
         """One row for each loading and for each correlation that can vary."""
-        import pandas as pd
-
         if np.ndim(self.loadings) != 2:
             raise ValueError("a table shows one fit, not a batch")
         factors = as_frame(self.loadings).columns
@@ -127,7 +126,7 @@ def summarise(
     estimate = Estimates(fit.loadings, fit.phi)
 
     def labelled(pair: Estimates) -> Estimates:
-        return Estimates(*map(labelled_like, pair, estimate))
+        return Estimates(*map(labelled_like, pair, estimate, strict=True))
 
     lower, upper = map(labelled, limits)
     return Uncertainty(*labelled(errors), estimate, lower, upper, level, method, **counts)

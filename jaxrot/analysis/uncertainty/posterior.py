@@ -21,7 +21,7 @@ def intervals(aligned: Any, level: float) -> Uncertainty:
     mean = Estimates(
         labelled(draws.loadings.mean(0), variables), labelled(draws.phi.mean(0), factors)
     )
-    limits = map(Estimates, *map(spread.limits, mean, draws))
+    limits = map(Estimates, *map(spread.limits, mean, draws, strict=True), strict=True)
     errors = Estimates(*map(spread.errors, draws))
     counts = {"replicates": draws, "n_failed": int(np.sum(~kept)), "spread": spread}
     return summarise(mean, errors, level, "percentiles of the draws", list(limits), **counts)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from pandas import factorize
 
 from jaxrot.analysis.alignment.draws import align
 from jaxrot.analysis.correlations.moments import Centred
@@ -28,8 +29,6 @@ def units_of(groups: Any, rows: int) -> np.ndarray:
             f"groups must label each of the {rows} rows, not have shape {np.shape(groups)}"
         )
     else:
-        from pandas import factorize
-
         units = factorize(np.asarray(groups))[0]
     if units.min() < 0 or units.max() < 1:
         raise ValueError("groups must have at least two different labels, and none missing")
@@ -49,7 +48,13 @@ def bootstrap(
         return np.bincount(drawn, minlength=count)[units]
 
     draws, counts = _replicate(fit, data, repeats, replicates, progress)
-    limits = list(map(Estimates, *map(spread.limits, (fit.loadings, fit.phi), draws)))
+    limits = list(
+        map(
+            Estimates,
+            *map(spread.limits, (fit.loadings, fit.phi), draws, strict=True),
+            strict=True,
+        )
+    )
     errors = Estimates(*map(spread.errors, draws))
     return summarise(fit, errors, level, "bootstrap", limits, spread=spread, **counts)
 

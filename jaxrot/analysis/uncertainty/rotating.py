@@ -92,7 +92,7 @@ class Rotator:
     ) -> tuple[Any, dict[str, Any]]:
         blank = np.broadcast_to(0.0, (*parameters.shape[:-1], *self._shape))
         with in_numpy():
-            item = self._model(parameters, Item(blank, None, None, None, ()))  # type: ignore[arg-type]
+            item = self._model(parameters, Item(blank, None, None, None, ()))
         options = self._options | ({} if item.weights is None else {"normalize": item.weights})
         if turns is None:
             return item.matrix, options | self._starts | {"optima": None}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
+lazy from pandas import DataFrame, Series
 
 from jaxrot.annotations import HostTable
 from jaxrot.labels import is_xarray, labelled_like, unlabelled
@@ -59,7 +60,6 @@ class Statistic(Printed):
 
     def to_frame(self) -> Any:
         """One row for each number."""
-        from pandas import DataFrame, Series
 
         def column(value: Any) -> Any:
             value = value.to_series() if is_xarray(value) and value.ndim else value

@@ -17,7 +17,7 @@ from jaxrot.search.plan import Outcome, Plan
 from jaxrot.search.problem import prepare
 from jaxrot.solvers.diagnostics import RUNNING
 from jaxrot.staging.inspection import calls_back
-from jaxrot.trees import Tree, take
+from jaxrot.trees import take
 
 
 def attempt(job: Job, destination: Destination) -> Outcome | None:
@@ -48,7 +48,7 @@ def attempt(job: Job, destination: Destination) -> Outcome | None:
     return None
 
 
-def as_jit_would(tree: Tree) -> Tree:
+def as_jit_would[Tree](tree: Tree) -> Tree:
     """Without doubles, if the caller's mode has none."""
     narrowed = jax.dtypes.canonicalize_dtype
     return jax.tree.map(lambda leaf: leaf.astype(narrowed(leaf.dtype), copy=False), tree)

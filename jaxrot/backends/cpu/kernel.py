@@ -7,7 +7,6 @@ on that attribute is here, and whatever it cannot compile runs the ordinary way.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -38,9 +37,7 @@ _FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
     dynamic_slice iota jit pad reshape rev scan shift_left slice split squeeze stack transpose
     while""".split()  # noqa: SIM905
 )
-# Until JAX 0.12, only our options keep a library from claiming products and larger sums.
-_LARGEST_OWN_SUM = 4095 if jax.__version_info__ < (0, 12) else np.inf
-_ALGEBRA = Algebra(fused=True, tiled=tuning.TILED_PRODUCTS)
+_ALGEBRA = Algebra(fused=True)
 
 
 def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:
@@ -52,11 +49,9 @@ def inline(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Any:
 
     @jax.jit  # traced once for its two uses
     def whole(*values: Any) -> Any:
-        algebra = replace(_ALGEBRA, largest_sum=_LARGEST_OWN_SUM)
-        return _as_kernel(partial(function, plan.using(algebra)), values)
+        return _as_kernel(partial(function, plan.using(_ALGEBRA)), values)
 
-    multiplies = "dot_general" in plan.criterion.primitives and np.isfinite(_LARGEST_OWN_SUM)
-    if not _suits_kernel(plan) or plan.loadings.size > _LARGEST_OWN_SUM or multiplies:
+    if not _suits_kernel(plan):
         return None
     try:  # Anything that was not foreseen must fail here, and not in the caller's program.
         with own_settings(eager=True):

@@ -78,7 +78,7 @@ def _leap(plan: Plan, shared: Shared, problem: Problem, start: Point) -> tuple[P
     rows: Any = problem.rows
     with rows.sketching():
         here, count = goal.evaluate(start), 1
-        while count < _MOST_LEAPS and np.isfinite(here.moment).all():
+        while count < _MOST_LEAPS and np.isfinite(np.asarray(here.moment)).all():
             further = plan.geometry.nearest(here.point.rotation @ here.moment)
             there, count = goal.evaluate(further), count + 1
             if not there.value > here.value + _LEAST_GAIN * here.size:

@@ -36,7 +36,7 @@ class Root(NamedTuple):
     inverse: np.ndarray
 
     @classmethod
-    def of(cls, gram: np.ndarray) -> "Root":
+    def of(cls, gram: np.ndarray) -> Root:
         values, vectors = np.linalg.eigh(gram)
         # Any invertible root gives exact slopes, so rounding may stand in for an empty direction.
         lengths = np.sqrt(np.maximum(values, precision(gram.dtype).epsilon * values[-1]))

@@ -52,7 +52,7 @@ class Lanes(Backend):
         state = _proceed(window, memory._replace(tallies=tallies), fuel)
         return _end(window, state), state, state.tallies.unfinished
 
-    def memory(self, plan: Plan, shared: Shared, items: Item) -> "_State":
+    def memory(self, plan: Plan, shared: Shared, items: Item) -> _State:
         return _begin(self._window(plan, shared, items))
 
     def _window(self, plan: Plan, shared: Shared, items: Item, wanted: Any = True) -> Window:

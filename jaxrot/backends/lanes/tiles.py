@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from jaxrot.staging.replay import ELEMENTWISE, REDUCTIONS, bind
-from jaxrot.trees import Tree
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "eval_jaxpr": "call_jaxpr"}
 # These count their axes from the front, and so take a further one as they are.
@@ -23,7 +22,7 @@ _INDIFFERENT = REDUCTIONS.union(
 )
 
 
-def tiled(lanes: Tree, size: int) -> Tree:
+def tiled[Tree](lanes: Tree, size: int) -> Tree:
     """From (lanes, ...) to (tiles, ..., size)."""
     return jax.tree.map(
         lambda leaf: jnp.moveaxis(leaf.reshape(len(leaf) // size, size, *leaf.shape[1:]), 1, -1),
@@ -31,7 +30,7 @@ def tiled(lanes: Tree, size: int) -> Tree:
     )
 
 
-def untiled(tiles: Tree) -> Tree:
+def untiled[Tree](tiles: Tree) -> Tree:
     return jax.tree.map(lambda leaf: lax.collapse(jnp.moveaxis(leaf, -1, 1), 0, 2), tiles)
 
 
@@ -58,9 +57,8 @@ class _Value(NamedTuple):
         return jnp.broadcast_to(array, (*(array.shape[:-1] if shape is None else shape), size))
 
 
-def _run(program: ClosedJaxpr, size: int, arguments: Sequence[_Value]) -> list[_Value]:
-    jaxpr = program.jaxpr
-    given = [_Value(each, False) for each in program.consts] + list(arguments)
+def _run(jaxpr: Jaxpr, size: int, arguments: Sequence[_Value]) -> list[_Value]:
+    given = [_Value(each, False) for each in jaxpr.consts] + list(arguments)
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
 
     def read(atom: Any) -> _Value:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from openpyxl import load_workbook
 
 from jaxrot.names import unknown
 from jaxrot.runtime import memory
@@ -38,7 +39,7 @@ def opening(path: Path, kind: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             yield
-    except (ImportError, MemoryError):
+    except ImportError, MemoryError:
         raise
     except Exception as error:
         raise ValueError(f"{path} is not a whole {kind} file ({error})") from error
@@ -73,7 +74,6 @@ def read_field(path: Path, variable: str | None) -> Any:
 
 def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
     """As text, indexed by line. Only the rows and columns that hold something take memory."""
-    from openpyxl import load_workbook
 
     def filled(data_only: bool) -> dict[str, dict[tuple[int, int], Any]]:
         with closing(load_workbook(path, read_only=True, data_only=data_only)) as book:

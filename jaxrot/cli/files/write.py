@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import xarray
 
 from jaxrot.names import printable
 
@@ -43,8 +44,6 @@ def write(path: Path, fields: Mapping[str, Any], row_kind: str = "variable") -> 
         if suffix == ".csv":
             _spreadsheet_safe(main, row_kind).to_csv(scratch, encoding="utf-8")
         elif suffix == ".nc":
-            import xarray
-
             arrays = {
                 name: each for name, each in fields.items() if isinstance(each, xarray.DataArray)
             }
