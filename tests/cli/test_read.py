@@ -57,6 +57,7 @@ def test_labelled_variants(tmp_path, content):
         lambda path: pd.DataFrame(VALUES).to_csv(
             path, sep=" ", decimal=",", header=False, index=False
         ),
+        lambda path: path.write_text(str(pd.DataFrame(VALUES, list("abc")))),
         lambda path: path.write_text("Table 3\nF1 F2\n.83 -.45\n.5 .25\n.125 .7\n"),
     ],
 )
@@ -105,6 +106,8 @@ def test_excel_and_complex_and_other_encodings(tmp_path, capsys):
         (CLEAN + CLEAN, "line 5", None),
         ("0,83\n0,5\n0,125\n", "commas may mark decimals", None),
         (CLEAN.encode("cp1252"), "--encoding", None),
+        ("0\n0.83\n0.5\n0.125\n", "--no-header", None),
+        (CLEAN.replace("0.25", "0_25"), "'0_25' on line 3", None),
         ("", "no numbers", None),
     ],
 )

@@ -22,14 +22,21 @@ _BY_READSTAT = {
     ".xpt": "xport",
 }
 TABLES, FIELDS, WORKBOOKS = (*_BY_READSTAT, ".parquet"), (".nc", ".nc4"), (".xlsx", ".xlsm")
-MOST_CELLS = 50_000_000
+_MOST_CELLS = 50_000_000
+
+
+def require_few_cells(path: Path, rows: int, columns: int) -> None:
+    if rows * columns > _MOST_CELLS:
+        raise ValueError(f"{path} spans over {_MOST_CELLS:,} cells; save it as .parquet or .npy")
 
 
 def library(name: str, extra: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise ImportError(f'such files need {name}: pip install "jaxrot[{extra}]"') from error
+        raise ImportError(
+            f'such files need {name}: in the clone, pip install ".[{extra}]"'
+        ) from error
 
 
 @contextmanager
@@ -101,7 +108,6 @@ def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
         with opening(path, "Excel"):
             cells |= filled(data_only=True)[name]
     rows, columns = ({place[axis] for place in cells} for axis in (0, 1))
-    if len(rows) * len(columns) > MOST_CELLS:
-        raise ValueError(f"{path} spans more than {MOST_CELLS:,} cells")
+    require_few_cells(path, len(rows), len(columns))
     texts = pd.Series({place: str(value).strip() for place, value in cells.items()}, dtype=object)
     return texts.unstack(fill_value="") if cells else pd.DataFrame()

@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxrot.analysis.correlations.answers import identifiers, is_identifier
+from jaxrot.analysis.correlations.answers import identifiers
 from jaxrot.cli.files.columns import chosen
-from jaxrot.cli.files.formats import FIELDS, TABLES, read_table
-from jaxrot.cli.files.grid import read_grid
-from jaxrot.cli.files.layout import Layout, Table, parse_table, refuse_text
+from jaxrot.cli.files.formats import FIELDS, TABLES, WORKBOOKS, read_sheet, read_table
+from jaxrot.cli.files.grid import SPACES, read_text
+from jaxrot.cli.files.layout import Layout, Table, from_cells, from_columns
 from jaxrot.cli.files.triangles import symmetric, without_brackets
-from jaxrot.labels import unlabelled
-from jaxrot.names import unknown
 
+_MARKS = re.compile(r"(?<=\d)[*\N{DAGGER}]+|_{3,}")  # of significance, and Mplus's rules
 _SUMMARY_COLUMN = re.compile(
     r"[hu](2|²|\^2)|com|communalit.*|uniqueness.*|complexity|extraction", re.I
 )
@@ -49,33 +48,31 @@ class Reader:
         return self._read(path, lambda table: table.values)
 
     def data(self, path: Path) -> Any:
-        return self._read(path, _check_data, whole_numbers=True)
+        return self._read(path, _check_data, data=True)
 
     def correlations(self, path: Path) -> Any:
         return self._read(path, symmetric)
 
-    def _read(self, path: Path, check: Callable[[Table], Any], whole_numbers: bool = False) -> Any:
-        if path.suffix.lower() in (".xls", ".ods", ".rds", ".rdata", ".mat", *FIELDS):
-            raise ValueError(
-                f"{path}: this kind of file is not read here; save it as .csv or .xlsx"
-            )
-        if path.suffix.lower() == ".npy":
+    def _read(self, path: Path, check: Callable[[Table], Any], data: bool = False) -> Any:
+        suffix = path.suffix.lower()
+        if suffix in (".xls", ".ods", ".rds", ".rdata", ".mat", *FIELDS):
+            raise ValueError(f"{path}: such files are not read here; save it as .csv or .xlsx")
+        if suffix == ".npy":
             array = _load_array(path)
             if self.layout.columns and array.ndim:
                 array = array[..., chosen(range(1, array.shape[-1] + 1), self.layout.columns)]
             self.say(f"Read {path}: {array.dtype} array of shape {array.shape}")
             return array
-        typed = path.suffix.lower() in TABLES
-        reading = self.encoding, self.delimiter, self.sheet, not whole_numbers
-        grid = read_table(path) if typed else read_grid(path, *reading)
-        grid = without_brackets(grid) if check is symmetric and not typed else grid
+        if suffix in TABLES:
+            parse = partial(from_columns, read_table(path))
+        else:
+            sheet = (read_sheet(path, self.sheet), None) if suffix in WORKBOOKS else None
+            grid, delimiter = sheet or read_text(path, self.encoding, self.delimiter)
+            grid = grid if data else grid.map(partial(_MARKS.sub, ""))
+            grid = without_brackets(grid) if check is symmetric else grid
+            parse = partial(from_cells, grid, spaced=delimiter == SPACES)
         try:
-            table = (
-                _typed(grid, self.layout)
-                if typed
-                else parse_table(grid, self.layout, whole_numbers)
-            )
-            values = check(table)
+            values = check(table := parse(self.layout, data))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
         self.say(f"Read {path}: {_describe(table)}")
@@ -98,7 +95,7 @@ def _describe(table: Table) -> str:
     rows = f"{len(values)} rows ({span(values.index, table.has_labels, 'no labels')})"
     columns = f"{values.shape[1]} columns ({span(values.columns, table.has_header, 'no header')})"
     skipped = f"; skipped the text on line {', '.join(map(str, table.ignored[:8]))}"
-    gaps = table.lines[-1] - table.origin - len(table.lines)
+    gaps = table.lines[-1] + 1 - table.start - len(table.lines)
     empty = f"; left out {gaps} empty or dropped rows" if gaps else ""
     return f"{rows} by {columns}{skipped if table.ignored else ''}{empty}"
 
@@ -112,11 +109,14 @@ def _check_loadings(table: Table, guessed: bool) -> pd.DataFrame:
     if values.isna().to_numpy().any():
         row, column = np.argwhere(values.isna().to_numpy())[0]
         raise ValueError(
-            f"line {table.lines[row]} has no loading in column {values.columns[column]!r}; "
+            f"line {table.lines[row]} has no loading in column '{values.columns[column]}'; "
             "small loadings are not zeros, so save the table again without suppressing them"
         )
     if guessed and table.spaced and table.has_labels and values.shape[1] == 1:
         raise ValueError("each row has one loading; if none is suppressed, give --delimiter space")
+    unsettled = not table.has_header and table.layout.header is None
+    if unsettled and values[:1].to_numpy().tolist() == [[0]]:  # as pandas names a lone column
+        raise ValueError("the first 0 may be a name or a loading; give --header or --no-header")
     if guessed and not table.has_header and values.shape[1] == 2 and len(values) > 2:
         whole, rest = values.to_numpy().real.T
         if (np.abs(whole) < 2).all() and not (values.to_numpy().real % 1).any() and rest.max() > 9:
@@ -126,14 +126,10 @@ def _check_loadings(table: Table, guessed: bool) -> pd.DataFrame:
 
 def _check_data(table: Table) -> pd.DataFrame:
     _refuse_intruders(table)
-    if table.ragged:
-        raise ValueError(
-            f"line {table.ragged} is short of values; between spaces, write NA for a missing one"
-        )
     if table.has_labels:
         return table.values
     # Numbered past any empty rows, so that scores can be put back beside the data.
-    return table.values.set_axis(table.lines - table.origin)
+    return table.values.set_axis(table.lines + 1 - table.start)
 
 
 def _refuse_intruders(table: Table) -> None:
@@ -147,34 +143,9 @@ def _refuse_intruders(table: Table) -> None:
 
 
 def _refuse(table: Table, axis: str, names: Iterable[Any], what: str) -> None:
+    first = [str(table.values.columns[0])] if table.layout.labels is False else []
     for name in map(str, names):
-        if name not in table.kept:
+        if name not in (*table.layout.keep, *first):
             raise ValueError(
                 f"{axis} {name!r} looks like {what}; give --drop {name!r}, or --keep {name!r}"
             )
-
-
-def _typed(frame: pd.DataFrame, layout: Layout) -> Table:
-    """From a file whose columns have types."""
-    frame = frame.rename(columns=str)
-    for name in set(layout.drop) - set(frame):
-        raise ValueError(unknown("column to drop", name, frame))
-    frame = frame.drop(columns=list(layout.drop))
-    text = [
-        name
-        for name, kind in frame.dtypes.items()
-        if kind.kind not in "biufc" and not getattr(kind, "ordered", False)
-    ]
-    places = chosen(list(frame), layout.columns) if layout.columns else range(frame.shape[1])
-    names, labels = list(frame.columns[places]), [*text, *filter(is_identifier, frame.columns[:1])]
-    labels = [name for name in labels[:1] if frame[name].is_unique and name not in layout.keep]
-    if labels and isinstance(frame.index, pd.RangeIndex) and layout.labels is not False:
-        frame, names = frame.set_index(labels), [name for name in names if name not in labels]
-    refuse_text(pd.Index([name for name in names if name in text]))
-    values = pd.DataFrame(unlabelled(frame[names], "the file"), frame.index, names)
-    if values.empty:
-        raise ValueError("it holds no values")
-    lines, labelled = pd.RangeIndex(1, len(values) + 1), not isinstance(values.index, pd.RangeIndex)
-    return Table(
-        values, lines, True, labelled, (), frozenset(layout.keep), False, None, 0, layout.diagonal
-    )

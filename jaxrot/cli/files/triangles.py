@@ -20,7 +20,7 @@ def without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
         len(rows) > 2
         and (np.diff(rows) == 1).all()
         and (np.diff(columns) == 1).all()
-        and rows[-1] >= len(grid) - 3
+        and (grid[rows[-1] + 1 :] != "").any(axis=1).sum() < 3
     ):
         for cell in zip(rows, columns, strict=True):
             grid.iat[cell] = grid.iat[cell][1:-1]
@@ -32,7 +32,9 @@ def symmetric(table: Table) -> pd.DataFrame:
     if table.has_header and table.has_labels:
         for own, other in ((values.index, values.columns), (values.columns, values.index)):
             extra = [
-                x for x in own if _DESCRIPTIVE.fullmatch(str(x)) and x not in {*other, *table.kept}
+                x
+                for x in own
+                if _DESCRIPTIVE.fullmatch(str(x)) and x not in {*other, *table.layout.keep}
             ]
             if extra:
                 options = " ".join(f"--drop {name}" for name in extra)
@@ -57,7 +59,7 @@ def symmetric(table: Table) -> pd.DataFrame:
             "the diagonal is below 1 throughout, as reliabilities are, or a triangle without its "
             "diagonal; give --diagonal variances, reliabilities or absent"
         )
-    elif table.diagonal == "reliabilities":
+    elif table.layout.diagonal == "reliabilities":
         mirrored = np.where(apart, mirrored, 1)
     return pd.DataFrame(mirrored, names, names)
 
@@ -65,7 +67,7 @@ def symmetric(table: Table) -> pd.DataFrame:
 def _may_be_correlations(matrix: np.ndarray, diagonal: np.ndarray, table: Table) -> bool:
     """Printed ones have few digits; computed covariances have many."""
     printed = np.allclose(matrix, matrix.round(3), 0, 1e-12, equal_nan=True)
-    return table.diagonal is None and printed and bool((diagonal < 1).all())
+    return table.layout.diagonal is None and printed and bool((diagonal < 1).all())
 
 
 def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np.ndarray, pd.Index]:
@@ -73,9 +75,9 @@ def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np
     rows, columns = values.index, values.columns
     names = rows if table.has_labels else columns
     lower = np.isnan(matrix[0, 1:]).all()
-    named = table.has_header and table.has_labels
+    named = table.has_header and table.has_labels and not (np.diagonal(matrix) == 1).all()
     offset = named and (rows[:-1].equals(columns[1:]) or rows[1:].equals(columns[:-1]))
-    if len(rows) == len(columns) and (offset or table.diagonal == "absent"):
+    if len(rows) == len(columns) and (offset or table.layout.diagonal == "absent"):
         matrix = np.pad(matrix, [(1, 0), (0, 1)][:: 1 if lower else -1], constant_values=np.nan)
         if not offset:
             return matrix, pd.RangeIndex(1, len(matrix) + 1)

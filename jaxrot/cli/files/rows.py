@@ -1,0 +1,91 @@
+"""Tell the header and the values from titles, units and notes. Doubt is an error."""
+
+import numpy as np
+import pandas as pd
+
+from jaxrot.cli.files.numbers import is_number, numbers_and_words
+
+_SAMPLED_CELLS = 30_000
+
+
+def find_rows(
+    grid: pd.DataFrame, header: bool | None, at_top: bool, data: bool, spaced: bool
+) -> tuple[int | None, int, int]:
+    """The lines of the header and of the first and last values. `at_top`: there is no title.
+
+    A row is judged by what it holds in the columns of numbers, so labels and comments do not count.
+    """
+    end = max(30, _SAMPLED_CELLS // max(grid.shape[1], 1))
+    grid = pd.concat([grid[:end], grid[end:][-end:]])
+    numbers, words = numbers_and_words(grid)
+    if not numbers.any():
+        raise ValueError("it holds no numbers; if it should, give --delimiter")
+    filled, counts, texts = (grid != "").sum(axis=1).to_numpy(), numbers.sum(1), words.sum(1)
+    usual_text, lines = np.median(texts[counts > 0]), grid.index
+    usual = (counts > 0) & (texts <= usual_text)
+    numeric = numbers[usual].sum(axis=0) > words[usual].sum(axis=0)
+    values, names = numbers[:, numeric].sum(axis=1), words[:, numeric].sum(axis=1)
+
+    # A lone word below the table may be a variable whose cells are blank.
+    prose = (filled == texts + counts) & (
+        (counts == 0) | (not data) & (texts > counts + usual_text)
+    )
+    last = len(grid) - 1
+    while last and prose[last] and " " in " ".join(grid.iloc[last]).strip():
+        last -= 1
+    if header is False or header and at_top:
+        return (lines[0], lines[0] + 1, lines[last]) if header else (None, lines[0], lines[last])
+
+    full = int(np.argmax((values >= np.median(values[usual])) & (values > names)))
+    width = max(numeric.sum() - 1, min(numeric.sum(), 2))  # a header may lack a name
+    heads = np.flatnonzero(((filled >= width) & ((names > values) | (counts == 0) & prose))[:full])
+    head = heads[-1] if len(heads) else None
+    if data and not spaced and len(heads):  # below the names may stand units, or questions
+        head = max(heads, key=lambda row: len({*grid.iloc[row][numeric]} - {""}))
+    top = int(np.argmax((counts >= np.minimum(filled, 2)) & (values > names)))
+    if head is None and header or _numbers_columns(grid[top : last + 1], data, head is not None):
+        head = top if head is None or top > head else head
+    first = 0 if head is None else head + 1
+    for row in np.flatnonzero(((values >= max(width, 2)) & (values > names))[: head or 0])[:1]:
+        raise ValueError(f"line {lines[row]} looks like values above the table; see --skip")
+
+    above = (names > 0) & (values == 0) if head is not None else prose & (counts == 0)
+    if data or head is None:
+        ahead = np.flatnonzero(above[first : first + np.argmax(values[first:] > 0)])
+        first += ahead[-1] + 1 if len(ahead) else 0
+    start = lines[first - 1] + 1 if head is not None else lines[first]
+    return None if head is None else lines[head], start, lines[last]
+
+
+def could_label(column: pd.Series) -> bool:
+    """Text, or different whole numbers."""
+    if all(map(is_number, column)):
+        return column.is_unique and all(map(str.isdecimal, column))
+    return all(column)
+
+
+def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
+    """Whether the first row does: SPSS and pandas number them, and spectra go by wavelength."""
+    if len(rows) < 2 or headed and data:
+        return False
+    rows = rows.loc[:, (rows != "").any(axis=0)]
+    corner, *rest = rows.iloc[0]
+    if not headed and not corner and all(rest) and could_label(rows.iloc[1:, 0]):
+        return True
+    cells = pd.Series(list(filter(is_number, rows.iloc[0])), dtype=str)
+    axis = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy()
+    steps, whole = np.diff(axis), cells.str.isdecimal().all()
+    if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    below = pd.Series(list(filter(is_number, rows.iloc[1:30, 1:].to_numpy().ravel())), dtype=str)
+    fractional = below.str.contains(r"[.,]\d").mean() > 0.5
+    counting = whole and axis[0] <= 1 and (steps == 1).all()
+    unlike_values = len(axis) > 2 or not data and (axis[0] or not rest[-1])
+    if counting and (len(axis) > 9 or fractional and unlike_values):
+        return True
+    regular = data and (len(axis) > 9 or len(axis) > 3 and np.allclose(steps, steps[0], 0.1))
+    if not headed and (regular or whole and fractional and steps[0] > 0):
+        raise ValueError(
+            f"line {rows.index[0]} may be column numbers or values; give --header or --no-header"
+        )
+    return False
