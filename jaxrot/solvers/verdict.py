@@ -39,13 +39,16 @@ class _Round(NamedTuple):
     shortest: Array
     setbacks: Array
     number: Array
+    stiffest: Array  # the largest curvature met
+    gentlest: Array  # and the smallest slopes
 
 
 def examine(objective: Objective, point: Point, allowed: Array, wanted: Array) -> Verdict:
     """Take Newton steps from `point` until it is known to be `allowed` from a maximum, or not."""
     zero, no, count = xp.zeros_like(allowed), xp.array(False), xp.int32(0)
     blank = Verdict(point, zero, zero, no, no, count)
-    first = _Round(blank, xp.zeros_like(point.rotation), wanted, zero + xp.inf, count, count)
+    still, endless = xp.zeros_like(point.rotation), zero + xp.inf
+    first = _Round(blank, still, wanted, endless, count, count, zero, endless)
     return ops.while_loop(
         lambda last: last.going, lambda last: _round(objective, allowed, last), first
     ).verdict
@@ -99,12 +102,15 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
     flat &= (steepest < 0.01) | rounding & ~drowned
     blurred = newton.solved & softest.solved & ~sharp & (distance <= 30 * doubt)
     blurred |= polished & drowned
+    stiffest, gentlest = last.stiffest, last.gentlest
     if limits.single:
         # In single precision a heavy penalty's own rounding can hide every slope. The terms of the
         # gradient then do not cancel, and the valley is so narrow that it passes for a kink.
         flat &= steepest < 0.01
-        stiffest = xp.maximum(newton.curvature, softest.curvature)
-        blurred |= last.verdict.blurred | (stiffest > 1 / limits.epsilon)
+        # That rounding also swells the slopes, so the curvature is held against the least of them.
+        stiffest = xp.maximum(stiffest, xp.maximum(newton.curvature, softest.curvature) * unit)
+        gentlest = xp.minimum(gentlest, unit)
+        blurred |= last.verdict.blurred | (stiffest * limits.epsilon > 16 * gentlest)
     confirmed = near & peaked & softest.solved & sharp | polished & flat
 
     curvature = inner(softest.step, probe) / (inner(softest.step, softest.step) + limits.tiny)
@@ -120,4 +126,6 @@ def _round(objective: Objective, allowed: Array, last: _Round) -> _Round:
         point, here.value, scale, confirmed, blurred, last.verdict.evaluations + spent
     )
     shortest = xp.minimum(distance, last.shortest)
-    return _Round(verdict, newton.step, going, shortest, setbacks, last.number + 1)
+    return _Round(
+        verdict, newton.step, going, shortest, setbacks, last.number + 1, stiffest, gentlest
+    )

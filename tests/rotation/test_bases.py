@@ -54,7 +54,10 @@ def test_the_criterion_judges_the_coefficients(basis, columns):
 
 
 def test_a_large_sparse_basis_inside_jit():
-    loadings, pairs = np.tile(LOADINGS, (3000, 1)), scipy.sparse.block_diag([scipy.sparse.coo_array(HAAR)] * 3000)
+    loadings, pairs = (
+        np.tile(LOADINGS, (3000, 1)),
+        scipy.sparse.block_diag([scipy.sparse.coo_array(HAAR)] * 3000),
+    )
     with jax.enable_x64(True):
         found = jax.jit(lambda each: rotate(each, basis=pairs, n_starts=1).rotation)(loadings)
     assert_close(np.abs(found), np.abs(rotate(LOADINGS, basis=HAAR, n_starts=1).rotation))
