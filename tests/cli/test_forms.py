@@ -150,6 +150,20 @@ def test_units_blank_rows_and_truth_values(tmp_path):
     assert_close(read(path, (ANSWERS > 2).to_csv(index=False)), ANSWERS > 2, 0)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_table_reads_as_a_short_one(seed, tmp_path):
+    generator, path = np.random.default_rng(seed), tmp_path / "table.txt"
+    values = generator.uniform(-0.9, 0.9, (3000, 9)).round(3)
+    values[generator.integers(1, 3000, 20), generator.integers(0, 8, 20)] = np.nan
+    labels = [f"case{row}" for row in range(3000)] * (seed % 2)
+    content = written(generator, values, labels, [f"v{n}" for n in range(9)], "NA").rstrip()
+    for ending in ("\n", "\nSource: our survey\n"):
+        assert_close(table := read(path, content + ending), values, 0)
+        assert list(table.index) == (labels or list(range(1, 3001)))
+    with pytest.raises(ValueError, match=r"NO.* on line"):
+        read(path, "NO".join(content.rsplit("NA", 1)))
+
+
 def test_other_programs_files_bring_their_own_codes(tmp_path):
     coded, expected = ANSWERS.astype(float), ANSWERS.astype(float)
     coded.iloc[2, 1], expected.iloc[2, 1] = 0, np.nan

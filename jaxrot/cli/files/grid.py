@@ -4,16 +4,17 @@ import csv
 import io
 import re
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files.formats import require_few_cells
-from jaxrot.cli.files.numbers import is_number
+from jaxrot.cli.files.numbers import GAPS, is_number
 from jaxrot.runtime import memory
 
-SPACES = r"\s+"
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, " ": SPACES}
+_SPACES = r"\s+"
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 _MOST_BYTES, _SAMPLED_LINES = 500_000_000, 40
 _GAP = r"(?i:n/?an?|null)\b"
 _WORD = rf'(?!{_GAP})[^\W\d][^\s"]*'
@@ -22,8 +23,52 @@ _PHRASE = re.compile(rf"^((?:\d+\. )?{_WORD}(?: {_WORD})*)(?=(?:\s+(?:[-.,*\d\u2
 _SPACED_DECIMALS = re.compile(r"\d +-?\d*,\d")  # as in `0,83 -0,39`
 
 
-def read_text(path: Path, encoding: str, delimiter: str | None) -> tuple[pd.DataFrame, str]:
-    """The stripped cells, indexed by line, and what separated them."""
+class Text(NamedTuple):
+    lines: list[str]
+    delimiter: str
+    width: int
+
+    @property
+    def spaced(self) -> bool:
+        return self.delimiter == _SPACES
+
+    def cells(self, most_lines: int | None = None) -> pd.DataFrame:
+        """Stripped, and indexed by line."""
+        cells = self._parse(0, most_lines, dtype=object, na_filter=False)
+        stripped = np.frompyfunc(str.strip, 1, 1)(cells.to_numpy())
+        return pd.DataFrame(stripped, cells.index, dtype=object)
+
+    def in_bulk(self, start: int, used: pd.Index, worded: pd.Index) -> pd.DataFrame:
+        """From line `start` on, as numbers but for the words and the first column.
+
+        It is twenty times as quick as `cells`, and refuses anything irregular.
+        """
+        plain, texts = (
+            [each for each in range(self.width) if each not in worded],
+            worded.union(used[:1]),
+        )
+        kinds = dict.fromkeys(plain, float) | dict.fromkeys(texts, object)
+        body = self._parse(start - 1, None, dtype=kinds, na_values=dict.fromkeys(plain, GAPS))
+        found, counted = body.notna(), used[1:].difference(worded)
+        short = self.spaced and (not found[used[-1]].all() or used[-1] in worded)
+        if short or found.drop(columns=used).any(axis=None) or not found[counted].any(axis=1).all():
+            raise ValueError("an irregular table")
+        body[texts] = body[texts].map(str.strip, na_action="ignore")
+        return body[used]
+
+    def _parse(self, skipped: int, count: int | None, **options: Any) -> pd.DataFrame:
+        options |= {"keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True}
+        source = io.BytesIO("\n".join([*self.lines[:count], ""]).encode())
+        try:
+            cells = pd.read_csv(
+                source, sep=self.delimiter, names=range(self.width), skiprows=skipped, **options
+            )
+        except pd.errors.ParserError as error:
+            raise ValueError(f"it is not a table; is a quote left open? ({error})") from error
+        return cells.set_axis(pd.RangeIndex(len(cells)) + skipped + 1)
+
+
+def read_text(path: Path, encoding: str, delimiter: str | None) -> Text:
     if (size := path.stat().st_size) > _MOST_BYTES:
         raise ValueError(f"{path} is over {_MOST_BYTES // 10**6} MB; save it as .parquet or .npy")
     memory.require(40 * size)
@@ -33,29 +78,16 @@ def read_text(path: Path, encoding: str, delimiter: str | None) -> tuple[pd.Data
         remedy = "give --encoding, such as cp1252 or utf-16"
         raise ValueError(f"{path} is not {encoding} text; {remedy}") from error
     # numpy.savetxt writes its header as a comment.
-    lines = [line.removeprefix("# ") for line in text.replace("\xa0", " ").split("\n")]
+    lines = [line.removeprefix("# ") for line in text.replace("\xa0", " ").rstrip("\n").split("\n")]
     delimiter = _guess(lines) if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
-    if delimiter == SPACES:
+    if delimiter == _SPACES:
         lines, widths = [line.strip() for line in lines], {len(line.split()) for line in lines}
         if len(widths - {0}) > 1:
             lines = [_PHRASE.sub(r'"\1"', line, 1) for line in lines]
     else:
         widths = {line.count(delimiter) for line in lines}
     require_few_cells(path, len(lines), width := 1 + max(widths))
-    try:
-        cells = pd.read_csv(
-            io.StringIO("\n".join(lines) + "\n"),
-            sep=delimiter,
-            names=range(width),
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        raise ValueError(f"{path} is not a table; is a quote left open? ({error})") from error
-    stripped = np.frompyfunc(str.strip, 1, 1)(cells.to_numpy())
-    return pd.DataFrame(stripped, pd.RangeIndex(1, len(cells) + 1), dtype=object), delimiter
+    return Text(lines, delimiter, width)
 
 
 def _guess(lines: list[str]) -> str:
@@ -73,4 +105,4 @@ def _guess(lines: list[str]) -> str:
     uneven_tabs = len({line.count("\t") for line in sample[1:]}) > 1
     typed = best == "\t" and uneven_tabs and len({len(line.split()) for line in sample[1:]}) == 1
     decimals = 2 * sum(bool(_SPACED_DECIMALS.search(line)) for line in sample) > len(sample)
-    return SPACES if typed or best == "," and decimals or not numbers(best) else best
+    return _SPACES if typed or best == "," and decimals or not numbers(best) else best

@@ -1,6 +1,7 @@
 """Make a table of a file's cells: name its columns, find its labels, and choose its variables."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,12 +10,14 @@ import pandas as pd
 
 from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.columns import chosen
+from jaxrot.cli.files.grid import Text
 from jaxrot.cli.files.numbers import numbers_and_words, to_numbers
 from jaxrot.cli.files.rows import could_label, find_rows
 from jaxrot.labels import any_axis, listed, unlabelled
 from jaxrot.names import unknown
 
-_SAMPLED_ROWS = 50
+type Tidy = Callable[[pd.DataFrame], pd.DataFrame]
+_SAMPLED_ROWS, _SAMPLED_CELLS = 50, 10_000
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,18 @@ class Table:
     spaced: bool = False  # then a blank cell leaves no trace
 
 
-def from_cells(grid: pd.DataFrame, layout: Layout, data: bool, spaced: bool) -> Table:
-    """`data`: the values may well be whole numbers."""
+def from_text(text: Text, layout: Layout, data: bool, tidy: Tidy) -> Table:
+    top = layout.skip + max(_SAMPLED_ROWS, _SAMPLED_CELLS // text.width)
+    if len(text.lines) > 2 * top and layout.decimal != ",":
+        with suppress(ValueError):  # then every cell is looked at, which names the cause
+            return from_cells(tidy(text.cells(top)), layout, data, text.spaced, text)
+    return from_cells(tidy(text.cells()), layout, data, text.spaced)
+
+
+def from_cells(
+    grid: pd.DataFrame, layout: Layout, data: bool, spaced: bool = False, whole: Text | None = None
+) -> Table:
+    """`data`: the values may well be whole numbers. The grid may be the top of a `whole` text."""
     filled = grid.to_numpy().astype(bool) & (grid.index > layout.skip)[:, None]
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
     head, start, end = find_rows(grid, layout.header, bool(layout.skip), data, spaced)
@@ -67,7 +80,10 @@ def from_cells(grid: pd.DataFrame, layout: Layout, data: bool, spaced: bool) -> 
         raise ValueError(f"line {line} is short of values; between spaces, write NA for a gap")
     numbers, words = numbers_and_words(body[:_SAMPLED_ROWS])
     text = words.sum(axis=0) > np.maximum(numbers.sum(axis=0), len(body) > 1)
-    read = partial(to_numbers, decimal=layout.decimal)
+    read: Callable[[pd.DataFrame], np.ndarray] = partial(to_numbers, decimal=layout.decimal)
+    if whole is not None:
+        body, read = whole.in_bulk(start, body.columns, body.columns[text]), _as_floats
+        ignored = ignored[ignored < start]
     found = _select(body.set_axis(names, axis=1), text, layout, data, read)
     return Table(*found, layout, head is not None, start, tuple(ignored), spaced)
 
@@ -115,6 +131,10 @@ def _select(
     return pd.DataFrame(read(body), labels, body.columns), body.index, label is not None
 
 
+def _as_floats(cells: pd.DataFrame) -> np.ndarray:
+    return cells.to_numpy(float)
+
+
 def _texts(body: pd.DataFrame, place: int) -> pd.Series:
     return body.iloc[:, place].convert_dtypes().astype(str).fillna("")
 
@@ -132,7 +152,9 @@ def _label_column(body: pd.DataFrame, text: np.ndarray, layout: Layout, data: bo
     if is_identifier(body.columns[0]) and (not data or len(cells) > 9):
         return 0
     rising = len(cells) > 4 and cells.astype(float).is_monotonic_increasing
-    fractions = not data and not body.astype(str).stack().str.fullmatch(r"-?\d+").all()
+    fractions = (
+        not data and not body[:_SAMPLED_ROWS].astype(str).stack().str.fullmatch(r"-?\d+").all()
+    )
     if not layout.columns and (rising or fractions and len(cells) > 2):
         raise ValueError(
             "the first column may hold row numbers or values; give --labels or --no-labels"

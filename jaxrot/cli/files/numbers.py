@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-_GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "NaN"}
-_GAPS |= {"NA", "N/A", "#N/A", "NAN", "NULL", "#NULL!", "<NA>"}
+GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "NaN"}
+GAPS |= {"NA", "N/A", "#N/A", "NAN", "NULL", "#NULL!", "<NA>"}
 _TRUTH = frozendict(true="1", false="0")
 _REAL = re.compile(r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)")
 _COMPLEX = re.compile(r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?")
@@ -27,7 +27,7 @@ def numbers_and_words(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Which cells are which. The others are missing values."""
     places, texts = pd.factorize(cells.to_numpy(object).ravel())
     numbers = np.array([is_number(text) for text in texts], bool)
-    words = ~numbers & np.array([text.upper() not in _GAPS for text in texts], bool)
+    words = ~numbers & np.array([text.upper() not in GAPS for text in texts], bool)
     return numbers[places].reshape(cells.shape), words[places].reshape(cells.shape)
 
 
@@ -36,7 +36,7 @@ def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
     flat = cells.to_numpy(object).ravel()
     if decimal != "," and "_" not in "".join(flat):  # Python would read 3_4 as 34
         with suppress(ValueError):
-            gaps = pd.Series(flat, dtype=object).isin(_GAPS)
+            gaps = pd.Series(flat, dtype=object).isin(GAPS)
             return np.where(gaps, "nan", flat).astype(float).reshape(cells.shape)
     places, texts = pd.factorize(flat)
 
@@ -62,7 +62,7 @@ def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
 
 
 def _value(cell: str, decimal: str | None) -> complex | None:
-    if cell.upper() in _GAPS:
+    if cell.upper() in GAPS:
         return np.nan
     text = _plain(cell).translate(_SWAPPED) if decimal == "," else _plain(cell)
     with suppress(ValueError):

@@ -14,8 +14,8 @@ import pandas as pd
 from jaxrot.analysis.correlations.answers import identifiers
 from jaxrot.cli.files.columns import chosen
 from jaxrot.cli.files.formats import FIELDS, TABLES, WORKBOOKS, read_sheet, read_table
-from jaxrot.cli.files.grid import SPACES, read_text
-from jaxrot.cli.files.layout import Layout, Table, from_cells, from_columns
+from jaxrot.cli.files.grid import read_text
+from jaxrot.cli.files.layout import Layout, Table, from_cells, from_columns, from_text
 from jaxrot.cli.files.triangles import symmetric, without_brackets
 
 _MARKS = re.compile(r"(?<=\d)[*\N{DAGGER}]+|_{3,}")  # of significance, and Mplus's rules
@@ -63,14 +63,17 @@ class Reader:
                 array = array[..., chosen(range(1, array.shape[-1] + 1), self.layout.columns)]
             self.say(f"Read {path}: {array.dtype} array of shape {array.shape}")
             return array
+
+        def tidy(grid: pd.DataFrame) -> pd.DataFrame:
+            grid = grid if data else grid.map(partial(_MARKS.sub, "")).astype(object)
+            return without_brackets(grid) if check is symmetric else grid
+
         if suffix in TABLES:
             parse = partial(from_columns, read_table(path))
+        elif suffix in WORKBOOKS:
+            parse = partial(from_cells, tidy(read_sheet(path, self.sheet)))
         else:
-            sheet = (read_sheet(path, self.sheet), None) if suffix in WORKBOOKS else None
-            grid, delimiter = sheet or read_text(path, self.encoding, self.delimiter)
-            grid = grid if data else grid.map(partial(_MARKS.sub, ""))
-            grid = without_brackets(grid) if check is symmetric else grid
-            parse = partial(from_cells, grid, spaced=delimiter == SPACES)
+            parse = partial(from_text, read_text(path, self.encoding, self.delimiter), tidy=tidy)
         try:
             values = check(table := parse(self.layout, data))
         except ValueError as error:

@@ -39,9 +39,9 @@ def find_rows(
     full = int(np.argmax((values >= np.median(values[usual])) & (values > names)))
     width = max(numeric.sum() - 1, min(numeric.sum(), 2))  # a header may lack a name
     heads = np.flatnonzero(((filled >= width) & ((names > values) | (counts == 0) & prose))[:full])
-    head = heads[-1] if len(heads) else None
+    head = int(heads[-1]) if len(heads) else None
     if data and not spaced and len(heads):  # below the names may stand units, or questions
-        head = max(heads, key=lambda row: len({*grid.iloc[row][numeric]} - {""}))
+        head = max(heads.tolist(), key=lambda row: len({*grid.iloc[row][numeric]} - {""}))
     top = int(np.argmax((counts >= np.minimum(filled, 2)) & (values > names)))
     if head is None and header or _numbers_columns(grid[top : last + 1], data, head is not None):
         head = top if head is None or top > head else head
