@@ -146,6 +146,7 @@ def test_a_survey_with_several_header_rows(tmp_path):
 def test_units_blank_rows_and_truth_values(tmp_path):
     path = tmp_path / "table.csv"
     assert read(path, "a,b\ncm,kg\n1.5,2\n3,1\n2,2\n").shape == (3, 2)
+    assert read(path, "a,b\n-,-\n1.5,2\n3,1\n2,2\n").shape == (3, 2)
     assert list(read(path, "a,b\n,\n1,2\n3,1\n,\n,\n,\n").index) == [2, 3]
     assert_close(read(path, (ANSWERS > 2).to_csv(index=False)), ANSWERS > 2, 0)
 

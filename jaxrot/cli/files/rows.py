@@ -49,10 +49,11 @@ def find_rows(
     for row in np.flatnonzero(((values >= max(width, 2)) & (values > names))[: head or 0])[:1]:
         raise ValueError(f"line {lines[row]} looks like values above the table; see --skip")
 
-    above = (names > 0) & (values == 0) if head is not None else prose & (counts == 0)
+    units = (names > 0) | (grid.loc[:, numeric] == "-").all(axis=1).to_numpy()
+    above = units & (values == 0) if head is not None else prose & (counts == 0)
     if data or head is None:
         ahead = np.flatnonzero(above[first : first + np.argmax(values[first:] > 0)])
-        first += ahead[-1] + 1 if len(ahead) else 0
+        first += int(ahead[-1]) + 1 if len(ahead) else 0
     start = lines[first - 1] + 1 if head is not None else lines[first]
     return None if head is None else lines[head], start, lines[last]
 
