@@ -1,7 +1,8 @@
 """Every threshold that was fitted to a processor. They choose among ways to a maximum.
 
 Unless marked as an estimate, each is where the two sides drew level, warm and in double precision,
-on two cores of an AMD EPYC under JAX 0.10. To fit one again, move it and run the command above it.
+on two cores of an AMD EPYC (most under JAX 0.10). To fit one again, move it and run the command
+above it.
 """
 
 import jax

@@ -47,6 +47,8 @@ def linear_right_constant(loadings: Array, cutoff: float = 0.3) -> Array:
 def quadratic_right_constant(loadings: Array, cutoff: float = 0.3) -> Array:
     """-sum(min(|L| / cutoff, 1)^2) (Jennrich 2004).
 
+    Survo and FactorRotations.jl call this one linear right constant, since it is linear in S.
+
     >>> float(quadratic_right_constant(jnp.array([[0.25, -2.0]]), cutoff=0.5))
     -1.25
     """

@@ -28,7 +28,7 @@ def geomin(loadings: Array, epsilon: float = 0.01) -> Array:
 
 @built_in(ordered=True, proven=_is_rounded)
 def bigeomin(loadings: Array, epsilon: float = 0.01) -> Array:
-    """Geomin of all columns but the first, the general factor (Jennrich and Bentler 2012).
+    """Geomin of all columns but the first, the general factor.
 
     >>> round(float(bigeomin(jnp.array([[9.0, 0.0, 2.0]]), epsilon=0.5)), 4)
     -1.5

@@ -69,7 +69,7 @@ def crawford_ferguson(loadings: Array, kappa: float = 0.0) -> Array:
 
 @built_in(scale_free=True)
 def equamax(loadings: Array) -> Array:
-    """Crawford-Ferguson with kappa = m / 2p (Saunders 1962).
+    """Crawford-Ferguson with kappa = m / 2p.
 
     >>> float(equamax(jnp.ones((4, 2))))
     -12.0
@@ -80,7 +80,7 @@ def equamax(loadings: Array) -> Array:
 
 @built_in(scale_free=True)
 def parsimax(loadings: Array) -> Array:
-    """Crawford-Ferguson with kappa = (m - 1) / (p + m - 2) (Crawford 1967).
+    """Crawford-Ferguson with kappa = (m - 1) / (p + m - 2).
 
     >>> float(parsimax(jnp.ones((4, 2))))
     -12.0
@@ -115,7 +115,7 @@ def oblimin(loadings: Array, gamma: float = 0.0) -> Array:
 
 @built_in(scale_free=True, oblique=True)
 def binormamin(loadings: Array) -> Array:
-    """Quartimin of loadings whose columns have unit length (Kaiser and Dickman 1959).
+    """Quartimin of loadings whose columns have unit length.
 
     >>> float(binormamin(jnp.ones((2, 2))))
     -1.0

@@ -32,8 +32,8 @@ class BFGS(Solver):
 
     At a kink the gradient does not vanish. There the rule waits until it expects no more gain,
     then kicks the point away and starts afresh: coming back to the same place confirms the
-    maximum. The update is in product form (Brodlie, Gourlay and Greenstadt 1973), which stays
-    definite however sharp the ridge. Memory and time per step grow as m^4.
+    maximum. The update is in product form, which stays definite however sharp the ridge.
+    Memory and time per step grow as m^4.
     """
 
     line_search: ClassVar[LineSearch] = WeakWolfe()

@@ -56,6 +56,7 @@ class Geomin:
             return criteria.geomin(loadings, self.epsilon)
 
 
+@pytest.mark.thorough
 def test_later_changes_do_not_reach_a_fit(tmp_path, monkeypatch):
     (tmp_path / "study_settings.py").write_text(SETTINGS)
     monkeypatch.syspath_prepend(tmp_path)
@@ -127,6 +128,7 @@ def test_a_solver_of_local_functions_and_a_device_do_not_stop_pickling():
     assert list(pickle.loads(pickle.dumps(refit)).keywords) == ["solver"]
 
 
+@pytest.mark.thorough
 def test_standard_errors_that_cannot_fit_are_refused(monkeypatch):
     fit = fitted(lambda loadings: criteria.geomin(loadings))
     monkeypatch.setattr(memory, "memory_room", lambda: 10**9)

@@ -52,6 +52,7 @@ def test_with_respect_to_the_loadings(matrix, options):
     np.testing.assert_allclose([forward, np.sum(gradient * direction)], expected, rtol=1e-5)
 
 
+@pytest.mark.thorough
 def test_with_respect_to_parameters_and_weights_to_second_order():
     def function(kappa):
         weights = 1 + kappa * np.arange(8)
@@ -72,6 +73,7 @@ def test_with_respect_to_parameters_and_weights_to_second_order():
 
 
 @pytest.mark.parametrize("columns", [4, 14])
+@pytest.mark.thorough
 def test_flat_directions_stay_finite(columns):
     matrix = simulate_loadings(1, 30, columns)[0]
 
@@ -102,6 +104,7 @@ def test_a_kink_gives_nan_rather_than_a_wrong_number():
     assert np.isnan(jax.jit(jax.jacfwd(lambda x: rotate(x, "lp").loadings))(HARMAN8)).all()
 
 
+@pytest.mark.thorough
 def test_a_run_cut_short_has_the_derivative_of_its_steps():
     def cut(matrix):
         return rotate(matrix, n_starts=1, max_steps=4)
@@ -123,6 +126,7 @@ def test_a_failed_matrix_has_nan_for_its_gradient_not_zero():
     assert np.isnan(slopes[1]).all()
 
 
+@pytest.mark.thorough
 def test_single_precision_with_one_dominant_row():
     matrix = simulate_loadings(1, 56, 14)[0] * np.where(np.arange(56) == 0, 100, 1)[:, None]
     direction = jittered(0 * matrix, size=1)
@@ -137,6 +141,7 @@ def test_single_precision_with_one_dominant_row():
     assert np.linalg.norm(tangent - expected) < 0.01 * np.linalg.norm(expected)
 
 
+@pytest.mark.thorough
 def test_a_direction_too_soft_for_single_precision_gives_nan_not_zero():
     def corner(matrix, weight):
         def penalised(L):
@@ -152,6 +157,7 @@ def test_a_direction_too_soft_for_single_precision_gives_nan_not_zero():
 
 
 @pytest.mark.parametrize("criterion", ["quartimin", lambda L: jnp.sum(L[:, :4] ** 4)])
+@pytest.mark.thorough
 def test_many_factors_to_second_order_with_and_without_flat_directions(criterion):
     matrix = simulate_loadings(1, 39, 13)[0]
     change = np.random.default_rng(0).normal(size=matrix.shape)
@@ -167,6 +173,7 @@ def test_many_factors_to_second_order_with_and_without_flat_directions(criterion
         np.testing.assert_allclose(second, (slope(step)[0] - slope(-step)[0]) / (2 * step), 1e-5)
 
 
+@pytest.mark.thorough
 def test_a_stiff_penalty_leaves_the_soft_directions_their_derivative():
     def function(matrix):
         def penalised(L):

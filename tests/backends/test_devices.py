@@ -63,6 +63,7 @@ def test_several_devices():
     run_script(SEVERAL_DEVICES)
 
 
+@pytest.mark.thorough
 def test_two_processes():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"

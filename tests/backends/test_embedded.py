@@ -48,6 +48,7 @@ def test_a_mapped_parameter():
 
 
 @pytest.mark.parametrize("backend", [None, "loops"])
+@pytest.mark.thorough
 def test_a_steep_curved_kink_is_followed(backend):
     matrix = simulate_loadings(1, 25, 5)[0]
 

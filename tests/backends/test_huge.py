@@ -81,6 +81,7 @@ def test_factors_that_rest_on_a_few_rows_are_kept(size):
 
 
 @pytest.mark.parametrize("fewest", [6000, np.inf])
+@pytest.mark.thorough
 def test_a_sample_of_noise_is_not_believed(fewest, monkeypatch):
     monkeypatch.setattr(tuning, "FEWEST_HUGE_LOADINGS", fewest)
     noise = np.random.default_rng(4).normal(size=(8000, 4)) * 0.3

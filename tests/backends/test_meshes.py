@@ -59,5 +59,6 @@ jax.tree.map(assert_close, jax.jit(inside)(stack, 0.7), slopes)
 
 
 @pytest.mark.parametrize("script", [EXPLICIT, SHARD_MAP], ids=["explicit", "shard_map"])
+@pytest.mark.thorough
 def test_values_and_gradients_are_those_of_one_device(script):
     run_script(SETUP + script)

@@ -30,6 +30,7 @@ def test_the_module_runs_and_writes_csv(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the cache where Linux has it")
+@pytest.mark.thorough
 def test_the_cache_is_bounded_and_may_be_corrupt_or_off(tmp_path):
     def entries(**settings):
         command = [sys.executable, "-m", "jaxrot", "rotate", FILE, "--backend", "loops", "-q"]

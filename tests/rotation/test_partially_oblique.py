@@ -99,6 +99,7 @@ def test_a_labelled_mask_follows_a_labelled_target():
     assert (options["oblique"].to_numpy() == LAST_APART).all()
 
 
+@pytest.mark.thorough
 def test_derivatives_and_standard_errors(method="delta"):
     fit = factor_analysis(SCORES9, 3, rotation="quartimin", oblique=LAST_APART)
     analytic, jackknife = fit.standard_errors(method="delta"), fit.jackknife(SCORES9)

@@ -37,6 +37,7 @@ for columns, options in [
 """
 
 
+@pytest.mark.thorough
 def test_options_that_call_lapack_on_two_threads():
     run_script(LAPACK)
 

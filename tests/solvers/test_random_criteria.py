@@ -12,5 +12,6 @@ def test_converged_is_true(seed):
     assert statuses["CONVERGED"] >= 10
 
 
+@pytest.mark.thorough
 def test_a_narrow_valley_does_not_pass_for_a_kink():
     assert trial(55, 50) == ({"CONVERGED": 50}, [])

@@ -18,6 +18,7 @@ def penalised(loadings, weight):
     return criteria.varimax(loadings) - weight * (loadings[0, 0] - 0.4) ** 2
 
 
+@pytest.mark.thorough
 def test_a_product_has_the_maxima_of_its_logarithm():
     result = rotate(STACK, lambda L: -jnp.prod(1 + L**2 / 0.01))
     judge = newton_judge(lambda L: -jnp.sum(jnp.log1p(L**2 / 0.01)), False)
@@ -51,6 +52,7 @@ def test_a_penalty_whose_rounding_drowns_the_rest_is_not_taken_for_flat():
     ],
     ids=["weak columns", "dominant row", "nearly constant"],
 )
+@pytest.mark.thorough
 def test_built_ins_on_ill_conditioned_input_in_single_precision(name, stack):
     stack, judge = stack.astype(np.float32), newton_judge(getattr(criteria, name), True)
     result = rotate(stack, name, oblique=True, n_starts=1)
@@ -59,6 +61,7 @@ def test_built_ins_on_ill_conditioned_input_in_single_precision(name, stack):
         assert judge(matrix, each)[0] < 1e-4
 
 
+@pytest.mark.thorough
 def test_a_screened_built_in_is_examined_where_a_dominant_row_would_fool_it():
     def by_pairs(loadings):
         return -sum(
@@ -128,6 +131,7 @@ def test_a_kink_is_found_however_it_is_written(magnitude):
     assert distance(result.loadings, rotate(HOLZINGER9, "lp").loadings) < 1e-6
 
 
+@pytest.mark.thorough
 def test_a_steep_curved_kink_is_followed():
     """An exact penalty has the maximum of the constrained problem, as a heavy square nearly has."""
 
@@ -141,6 +145,7 @@ def test_a_steep_curved_kink_is_followed():
     assert_close(result.optima[0].loadings, result.loadings)
 
 
+@pytest.mark.thorough
 def test_a_barrier_is_never_crossed():
     def barrier(loadings, phi):
         return criteria.quartimin(loadings) + 1e-5 * jnp.sum(jnp.log(0.01 - (phi - np.eye(3)) ** 2))
@@ -155,6 +160,7 @@ def test_a_barrier_is_never_crossed():
     assert rotate(stack, barrier).converged.all()  # orthogonally, phi is a constant
 
 
+@pytest.mark.thorough
 def test_single_precision_inside_jit_owns_up_to_a_penalty_too_heavy_for_it():
     def climb(stack, weight, **options):
         return rotate(stack, penalised, parameters={"weight": weight}, n_starts=1, **options)
@@ -168,6 +174,7 @@ def test_single_precision_inside_jit_owns_up_to_a_penalty_too_heavy_for_it():
         assert not np.asarray(single.converged)[gaps > 1e-4].any()
 
 
+@pytest.mark.thorough
 def test_a_squared_maximum_is_still_a_kink():
     result = rotate(HOLZINGER9, lambda L: -(jnp.max(L**2) ** 2))
     expected = rotate(HOLZINGER9, lambda L: -jnp.max(jnp.abs(L)))
@@ -182,6 +189,7 @@ def test_a_criterion_without_a_slope_is_refused(criterion):
         rotate(HOLZINGER9, criterion)
 
 
+@pytest.mark.thorough
 def test_a_named_solver_that_fails_at_a_kink_is_blamed():
     with pytest.warns(RotationWarning, match="without solver="):
         result = rotate(HOLZINGER9, "lp", solver="gradient-projection", n_starts=1)

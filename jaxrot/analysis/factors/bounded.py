@@ -1,4 +1,4 @@
-"""Least squares with a bound on the communalities (Harman and Fukuda 1966)."""
+"""Least squares with a bound on the communalities."""
 
 from typing import Any
 
