@@ -118,7 +118,9 @@ def build_parser() -> ArgumentParser:
 def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tuple[Any, Any]:
     """Returns where to add further options of the analysis, and further kinds of interval."""
     parser.add_argument(
-        "file", type=Path, help="a text table, .xlsx or .npy, one column a variable"
+        "file",
+        type=Path,
+        help="one column a variable: text, .xlsx, .sav, .dta, .parquet, .npy, ...",
     )
     group = parser.add_argument_group("analysis")
     add, add_intervals = group.add_argument, group.add_mutually_exclusive_group().add_argument
@@ -141,7 +143,7 @@ def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tup
     add("--missing", choices=policies, default="pairwise", help="default: pairwise")
     add(
         "--na", action="append", metavar="CODE",
-        help="a code for missing values, COLUMN=CODE, or none; it may be repeated",
+        help="a number that means missing, COLUMN=CODE, or none; it may be repeated",
     )  # fmt: skip
     add("--names", metavar="A,B", help=f"for the {things}")
     add("--reflect", metavar="A,B", help=f"turn these {things} round")
@@ -198,7 +200,7 @@ def _output(parser: ArgumentParser, contents: str, plot: str | None = None) -> N
 
 
 def _reading(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("reading tables (needed only if a message asks)").add_argument
+    add = parser.add_argument_group("reading tables").add_argument
     add("--header", action=BooleanOptionalAction, help="whether there is a row of column names")
     add("--labels", action=BooleanOptionalAction, help="whether the first column holds labels")
     add("--drop", action="append", default=[], metavar="NAME", help="leave out a row or column")

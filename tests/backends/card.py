@@ -46,7 +46,7 @@ class Trip(NamedTuple):
 def measure(name):
     shape, dtype, options = WORKLOADS[name]
     card = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x1")
-    place = jax.sharding.SingleDeviceSharding(card.devices[0])
+    place = jax.sharding.make_single_device_sharding(card.devices[0])
     with jax.enable_x64(dtype == "float64"):
         stack, began = jax.ShapeDtypeStruct(shape, dtype, sharding=place), time.perf_counter()
         search = jax.jit(lambda stack: rotate(stack, n_starts=1, **options).loadings)

@@ -4,6 +4,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ENVIRONMENT, run_script
 
 SEVERAL_DEVICES = """

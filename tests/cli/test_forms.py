@@ -117,6 +117,8 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
         " Walks far  .58 -.44\n Swims  .55 -.47\na 2 components were extracted.\n",
         "  ROTATED LOADINGS (* significant at 5% level)\n     1    2\n   ____  ____\n"
         " V1  0.71*  0.32*\n V2  0.58*  -0.44\n V3  0.55*  -0.47*\n",
+        "  ---------------\n  Item |  F1  F2\n  -----+---------\n"
+        "  a | .71 .32\n  b | .58 -.44\n  c | .55 -.47\n  ---------------\n",
         "F1,item,F2\n.71,a,.32\n.58,b,-.44\n.55,c,-.47\n",
         "a\t.71\t.32\nlong_b  .58\t-.44\nc\t.55\t-.47\n",
     ],
@@ -149,6 +151,46 @@ def test_units_blank_rows_and_truth_values(tmp_path):
     assert read(path, "a,b\n-,-\n1.5,2\n3,1\n2,2\n").shape == (3, 2)
     assert list(read(path, "a,b\n,\n1,2\n3,1\n,\n,\n,\n").index) == [2, 3]
     assert_close(read(path, (ANSWERS > 2).to_csv(index=False)), ANSWERS > 2, 0)
+
+
+MANY = pd.DataFrame(np.random.default_rng(1).integers(1, 6, (40, 4)), columns=list(ANSWERS))
+ROWS = MANY.to_csv(index=False)
+LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.3\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "message"),
+    [
+        ("data", ROWS + ",".join(map(str, MANY.sum())), "totals.*--drop '41'"),
+        ("data", ROWS + ",,,\n" + ",".join(map(str, MANY.mean().round(2))), "--drop '42'"),
+        ("data", ROWS.replace("q1,q2,q3,q4", "1,2,5,9"), "--header"),
+        ("data", ROWS + "1,2,3\n1,2,3,4", "line 42 has 3 cells"),
+        ("data", ROWS + "1,2,3,4,5\n1,2,3,4", "line 42 has 5 cells"),
+        ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),
+        ("data", 'a,b,c\n1,2,"I said\n2,1,ok\n3,3,about 6"\n1,1,ok', "takes in rows"),
+        ("loadings", LOADINGS + "f,.59a,,", "'.59a' on line 7"),
+        ("loadings", LOADINGS + "Eigenwert,1.30,.66,.40", "sums of squares"),
+        ("loadings", LOADINGS.replace(".7,", "712,"), "decimal point"),
+        ("loadings", LOADINGS.replace("c,", "Second factor,,,\nc,"), "a heading"),
+        ("loadings", LOADINGS + ",A,B,C\nA,1,.2,.1\n", "line 7 begins another table"),
+    ],
+)
+def test_what_does_not_belong_is_named(kind, content, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "table.csv", content, kind)
+
+
+def test_rows_are_dropped_by_number_and_labelled_by_an_identifier(tmp_path):
+    path = tmp_path / "table.csv"
+    assert_close(read(path, ROWS + "9,9,9,9", drop=("41",)), MANY, 0)
+    rows = "".join(f"day {n},{900 - n},{row}\n" for n, row in enumerate(ROWS.split()[1:]))
+    table = read(path, "Start,Respondent ID,Please rate,,,\n,,q1,q2,q3,q4\n" + rows, columns="q*")
+    assert_close(table, MANY, 0)
+    assert table.index[1] == "899"
+    MANY.set_axis(pd.MultiIndex.from_product([range(20), ["a", "b"]])).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert read(tmp_path / "a.parquet").index[1] == "0 b"
 
 
 @pytest.mark.parametrize("seed", range(6))

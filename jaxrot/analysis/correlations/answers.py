@@ -38,13 +38,14 @@ def identifiers(values: np.ndarray, names: Iterable[object]) -> list[int]:
     def counts(column: np.ndarray) -> bool:
         return bool((np.diff(column) > 0).all() and (column % 1 == 0).all())
 
+    many = min(len(values) / 2, _MOST_CATEGORIES)
     rising = (np.diff(values[:10], axis=0) > 0).all(axis=0) & whole.all(axis=0)
     rising &= len(values) > (9 if whole.all() else 4)
     return [
         place
         for place, name in enumerate(names)
         if rising[place] and counts(values[:, place])
-        or is_identifier(name) and len(np.unique(values[:, place])) > len(values) / 2
+        or is_identifier(name) and len(np.unique(values[:, place])) > many
     ]  # fmt: skip
 
 

@@ -101,8 +101,9 @@ class Uncertainty(report.Printed):
         line = f"{100 * self.level:g}% intervals by the {self.method}"
         if self.replicates is None:
             return line + f", of which {self.n_failed} failed" * bool(self.n_failed)
-        line += f", from {len(self.replicates.loadings)} replicates; {self.n_failed} more failed"
-        return line + f", and {self.n_heywood} had Heywood cases" * bool(self.n_heywood)
+        line += f", from {len(self.replicates.loadings)} replicates"
+        line += f"; {self.n_failed} more failed" * bool(self.n_failed)
+        return line + f"; {self.n_heywood} had Heywood cases" * bool(self.n_heywood)
 
     def blocks(self) -> Iterator[Any]:
         yield self.summary

@@ -16,7 +16,9 @@ def chosen(names: Sequence[object], wanted: str) -> list[int]:
             if mark in ":-" and word[:at] in texts and word[at + 1 :] in texts
         )
         found = [place for place, text in enumerate(texts) if text == word]
-        found = found or [place for place, text in enumerate(texts) if fnmatchcase(text, word)]
+        found = found or [
+            place for place, text in enumerate(texts) if fnmatchcase(text, word.replace("[", "[[]"))
+        ]
         if not found and (span := next(ends, None)):
             found = list(range(min(span), max(span) + 1))
         if not found:

@@ -19,7 +19,10 @@ _MOST_BYTES, _SAMPLED_LINES = 500_000_000, 40
 _GAP = r"(?i:n/?an?|null)\b"
 _WORD = rf'(?!{_GAP})[^\W\d][^\s"]*'
 # A label of several words, followed by nothing but values.
-_PHRASE = re.compile(rf"^((?:\d+\. )?{_WORD}(?: {_WORD})*)(?=(?:\s+(?:[-.,*\d\u2014]+|{_GAP}))+$)")
+_PHRASE = re.compile(
+    rf"^((?:\d+\. )?{_WORD}(?: {_WORD})*)(?=(?:\s+(?:[-.,*\d\u2013\u2014\u2212]+|{_GAP}))+$)"
+)
+_RULE = re.compile(r"[ \t+|:]*[-_=]{3}[-_= \t+|:]*")
 _SPACED_DECIMALS = re.compile(r"\d +-?\d*,\d")  # as in `0,83 -0,39`
 
 
@@ -56,6 +59,21 @@ class Text(NamedTuple):
         body[texts] = body[texts].map(str.strip, na_action="ignore")
         return body[used]
 
+    def require_even_rows(self) -> None:
+        """A row of numbers with a cell too few or too many is a slip."""
+        counts = np.array([line.count(self.delimiter) for line in self.lines])
+        even = counts == (usual := np.bincount(counts).argmax())
+        omits_blanks = even.mean() < 0.95  # as some programs do at the ends of rows
+        for row in np.flatnonzero(~even & (np.cumsum(even) > 0)):
+            line = self.lines[row].rstrip(self.delimiter + " ")
+            odd = line.count(self.delimiter) > usual or counts[row] < usual and not omits_blanks
+            if odd and '"' not in line and self._is_row(line):
+                raise ValueError(f"line {row + 1} has {counts[row] + 1} cells, not {usual + 1}")
+
+    def _is_row(self, line: str) -> bool:
+        cells = line.split(None if self.spaced else self.delimiter)
+        return sum(is_number(cell.strip()) for cell in cells) > max(self.width / 3, 1)
+
     def _parse(self, skipped: int, count: int | None, **options: Any) -> pd.DataFrame:
         options |= {"keep_default_na": False, "skip_blank_lines": False, "skipinitialspace": True}
         source = io.BytesIO("\n".join([*self.lines[:count], ""]).encode())
@@ -65,6 +83,10 @@ class Text(NamedTuple):
             )
         except pd.errors.ParserError as error:
             raise ValueError(f"it is not a table; is a quote left open? ({error})") from error
+        if count is None and skipped + len(cells) < len(self.lines):
+            for cell in cells.select_dtypes(object).to_numpy().ravel():
+                if any(map(self._is_row, str(cell).split("\n")[1:])):
+                    raise ValueError(f"the quote before {cell[:20]!r} takes in rows; close it")
         return cells.set_axis(pd.RangeIndex(len(cells)) + skipped + 1)
 
 
@@ -79,9 +101,11 @@ def read_text(path: Path, encoding: str, delimiter: str | None) -> Text:
         raise ValueError(f"{path} is not {encoding} text; {remedy}") from error
     # numpy.savetxt writes its header as a comment.
     lines = [line.removeprefix("# ") for line in text.replace("\xa0", " ").rstrip("\n").split("\n")]
+    lines = ["" if _RULE.fullmatch(line) else line for line in lines]
     delimiter = _guess(lines) if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
     if delimiter == _SPACES:
-        lines, widths = [line.strip() for line in lines], {len(line.split()) for line in lines}
+        lines = [line.replace("|", " ").strip() for line in lines]
+        widths = {len(line.split()) for line in lines}
         if len(widths - {0}) > 1:
             lines = [_PHRASE.sub(r'"\1"', line, 1) for line in lines]
     else:
@@ -91,8 +115,10 @@ def read_text(path: Path, encoding: str, delimiter: str | None) -> Text:
 
 
 def _guess(lines: list[str]) -> str:
-    """The delimiter that makes most numbers of the last lines, or else spaces."""
-    sample = [line[:2000] for line in lines if line.strip(" \t,;")][-_SAMPLED_LINES:]
+    """The delimiter that makes most numbers of the later lines, or else spaces."""
+    filled = [line for line in lines if line.strip(" \t,;")]
+    step = max(len(filled) // (2 * _SAMPLED_LINES), 1)
+    sample = [line[:2000] for line in filled[::step][-_SAMPLED_LINES:]]
 
     def numbers(delimiter: str) -> int:
         if 2 * sum(delimiter in line for line in sample) < len(sample):

@@ -47,6 +47,8 @@ class Table:
 
 
 def from_text(text: Text, layout: Layout, data: bool, tidy: Tidy) -> Table:
+    if data and not text.spaced:
+        text.require_even_rows()
     top = layout.skip + max(_SAMPLED_ROWS, _SAMPLED_CELLS // text.width)
     if len(text.lines) > 2 * top and layout.decimal != ",":
         with suppress(ValueError):  # then every cell is looked at, which names the cause
@@ -61,6 +63,7 @@ def from_cells(
     filled = grid.to_numpy().astype(bool) & (grid.index > layout.skip)[:, None]
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
     head, start, end = find_rows(grid, layout.header, bool(layout.skip), data, spaced)
+    over = grid.loc[:start]  # a survey may name some columns above the others
     inside = (grid.index >= start) & (grid.index <= end)
     grid, ignored = grid[inside | (grid.index == head)], grid.index[~inside & (grid.index != head)]
     grid = grid.loc[:, grid.to_numpy().astype(bool).any(axis=0)]
@@ -68,6 +71,8 @@ def from_cells(
     if body.empty:
         raise ValueError("it holds no values below its header")
     names = list(range(1, grid.shape[1] + 1) if head is None else grid.loc[head])
+    if data and head and head - 1 in over.index and (over.loc[head - 1] != "").sum() > 1:
+        names = [name or over.at[head - 1, place] for place, name in grid.loc[head].items()]
     # R's write.table leaves out the corner of the header.
     if names[0] and not names[-1] and layout.labels is not False:
         if not layout.labels and (is_identifier(names[0]) or not could_label(body.iloc[:, 0])):
@@ -84,14 +89,14 @@ def from_cells(
     if whole is not None:
         body, read = whole.in_bulk(start, body.columns, body.columns[text]), _as_floats
         ignored = ignored[ignored < start]
-    found = _select(body.set_axis(names, axis=1), text, layout, data, read)
+    found = _select(body.set_axis(names, axis=1), text, layout, data, read, start)
     return Table(*found, layout, head is not None, start, tuple(ignored), spaced)
 
 
 def from_columns(frame: pd.DataFrame, layout: Layout, data: bool) -> Table:
     """From a file whose columns have types."""
     if not isinstance(frame.index, pd.RangeIndex):
-        frame = frame.reset_index(names="", allow_duplicates=True)
+        frame = frame.set_axis(frame.index.to_flat_index().map(_joined).rename("")).reset_index()
     frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
     text = [not (kind.kind in "biufc" or getattr(kind, "ordered", False)) for kind in frame.dtypes]
     read = partial(unlabelled, what="the file")
@@ -104,6 +109,7 @@ def _select(
     layout: Layout,
     data: bool,
     read: Callable[[pd.DataFrame], np.ndarray],
+    start: int = 1,
 ) -> tuple[pd.DataFrame, pd.Index, bool]:
     """The values, their lines, and whether they have labels."""
     unmatched = set(layout.drop) - set(map(str, body.columns))
@@ -113,22 +119,33 @@ def _select(
         raise ValueError("no column is left")
     places = chosen(list(body), layout.columns) if layout.columns else range(body.shape[1])
     label = _label_column(body, text, layout, data)
-    if layout.columns and label is not None:
-        label = label if label not in places and body.iloc[:, label].is_unique else None
+    if layout.columns and layout.labels is not False:
+        named = [place for place, name in enumerate(body) if is_identifier(name)]
+        rivals = [
+            place for place in (*named * (not layout.labels), label) if place not in (None, *places)
+        ]
+        label = next((place for place in rivals if body.iloc[:, place].is_unique), None)
     places = [place for place in places if place != label]
-    labels = pd.Index(range(1, len(body) + 1) if label is None else _texts(body, label))
-    for name in unmatched - set(labels):
-        raise ValueError(unknown("row or column to drop", name, map(str, [*body, *labels])))
+    # Data are numbered past any empty rows, so that scores can be put back beside them.
+    numbers = body.index + 1 - start if data else range(1, len(body) + 1)
+    labels = pd.Index(numbers if label is None else _texts(body, label))
+    for name in unmatched and unmatched - set(map(str, labels)):
+        known = [*body, *labels[: 0 if label is None else None]]
+        raise ValueError(unknown("row or column to drop", name, map(str, known)))
     if len(worded := body.columns[places][text[places]]):
         raise ValueError(
             f"there is text in {listed(any_axis(worded), range(len(worded)))}; choose the variables"
             f" with --columns, or give --drop {str(worded[0])!r}{' and so on' * (len(worded) > 1)}"
         )
-    body = body.iloc[(rows := ~labels.isin(unmatched)), places]
+    body = body.iloc[(rows := ~labels.astype(str).isin(unmatched)), places]
     if body.empty:
         raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
     labels = labels[rows].rename(labels.name if isinstance(labels.name, str) else None)
     return pd.DataFrame(read(body), labels, body.columns), body.index, label is not None
+
+
+def _joined(label: object) -> str:
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def _as_floats(cells: pd.DataFrame) -> np.ndarray:

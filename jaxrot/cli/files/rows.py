@@ -1,11 +1,14 @@
 """Tell the header and the values from titles, units and notes. Doubt is an error."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files.numbers import is_number, numbers_and_words
 
 _SAMPLED_CELLS = 30_000
+_NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
 
 
 def find_rows(
@@ -30,15 +33,27 @@ def find_rows(
     prose = (filled == texts + counts) & (
         (counts == 0) | (not data) & (texts > counts + usual_text)
     )
+    # Nor is a row a note if it has answers in words, or numbers that are mistyped.
+    garbled = (
+        grid.iloc[:, 1:].loc[:, numeric[1:]].map(_NUMERAL.match).notna().any(axis=1).to_numpy()
+    )
+    shaped = (not spaced) & (garbled | data & (names >= max(numeric.sum(), 2)))
     last = len(grid) - 1
-    while last and prose[last] and " " in " ".join(grid.iloc[last]).strip():
+    while last and prose[last] and not shaped[last] and " " in " ".join(grid.iloc[last]).strip():
         last -= 1
     if header is False or header and at_top:
         return (lines[0], lines[0] + 1, lines[last]) if header else (None, lines[0], lines[last])
 
     full = int(np.argmax((values >= np.median(values[usual])) & (values > names)))
     width = max(numeric.sum() - 1, min(numeric.sum(), 2))  # a header may lack a name
-    heads = np.flatnonzero(((filled >= width) & ((names > values) | (counts == 0) & prose))[:full])
+    wide = filled >= (min(width, max(numeric.sum() / 2, 3)) if data and not spaced else width)
+    heading = wide & ((names > values) | (counts == 0) & prose)
+    heads = np.flatnonzero(heading[:full])
+    for row in (
+        full
+        + np.flatnonzero((heading & ~garbled & (names > 1 - spaced) & (not data))[full:last])[:1]
+    ):
+        raise ValueError(f"line {lines[row]} begins another table or block; keep only one")
     head = int(heads[-1]) if len(heads) else None
     if data and not spaced and len(heads):  # below the names may stand units, or questions
         head = max(heads.tolist(), key=lambda row: len({*grid.iloc[row][numeric]} - {""}))

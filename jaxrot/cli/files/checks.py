@@ -1,0 +1,119 @@
+"""Refuse what stands in a table of loadings or of data, but does not belong to it."""
+
+import re
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxrot.analysis.correlations.answers import identifiers
+from jaxrot.cli.files.layout import Table
+
+_SUMMARY_COLUMN = re.compile(
+    r"[hu](2|²|\^2)|com\.?|communalit.*|unique(ness|\W).*|complexity|extraction|mean|sd|item.total.*",
+    re.I,
+)
+_SUMMARY_ROW = re.compile(
+    r"total|sum|mean|average|sd|share( of .*)?|cumulative|eigenvalues?|ss loadings"
+    r"|(%|prop|cum|explained).* var.*|variance( expl.*)?|proportion explained|cumulative proportion"
+    r"|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]|ave",
+    re.I,
+)
+
+
+def loadings(table: Table, guessed: bool) -> pd.DataFrame:
+    """`guessed`: the user gave no delimiter."""
+    values, sizes = table.values, np.abs(table.values.to_numpy())
+    _refuse_intruders(table)
+    _refuse(table, "column", filter(_SUMMARY_COLUMN.fullmatch, map(str, values)), "a summary")
+    if table.has_labels and len(values.columns) > 1:
+        _refuse(table, "row", values.index[np.isnan(sizes).all(axis=1)], "a heading")
+    for row, column in np.argwhere(np.isnan(sizes))[:1]:
+        raise ValueError(
+            f"line {table.lines[row]} has no loading in column '{values.columns[column]}'; "
+            "small loadings are not zeros, so save the table again without suppressing them"
+        )
+    if min(sizes.shape) > 2:
+        below, beside = (sizes[:-1] ** 2).sum(axis=0), (sizes[:, :-1] ** 2).sum(axis=1)
+        if np.allclose(sizes[-1], below, 0.02, 0):
+            _refuse(table, "row", values.index[-1:], "the sums of squares")
+        if any(
+            np.ptp(each) > 0.1 and np.allclose(sizes[:, -1], each, 0, 0.015)
+            for each in (beside, 1 - beside)
+        ):
+            _refuse(table, "column", values.columns[-1:], "a summary")
+    if (
+        (large := sizes > 1.5).sum() == 1 < len(sizes) - 3
+        and sizes.max() >= 10
+        and not sizes.max() % 1
+    ):
+        _refuse(table, "row", values.index[large.any(axis=1)], "it lacks a decimal point")
+    if guessed and table.spaced and table.has_labels and values.shape[1] == 1:
+        raise ValueError("each row has one loading; if none is suppressed, give --delimiter space")
+    if sizes[:1].tolist() == [[0]]:  # as pandas names a lone column
+        _doubt_header(table)
+    if guessed and not table.has_header and values.shape[1] == 2 and len(values) > 2:
+        whole, rest = sizes.T
+        if (whole < 2).all() and not (sizes % 1).any() and rest.max() > 9:
+            raise ValueError("the commas may mark decimals; if so, give --delimiter ';'")
+    return values
+
+
+def data(table: Table) -> pd.DataFrame:
+    values, numbers = table.values, table.values.to_numpy().real
+    if "Duration (in seconds)" in values and not table.layout.columns:
+        raise ValueError("it holds a survey's records too; choose the items with --columns")
+    _refuse_intruders(table)
+    if len(values) > 20 and values.shape[1] > 2:
+        first, rest = numbers[0], np.nan_to_num(numbers[1:1000])
+        if (
+            (np.diff(first) > 0).all()
+            and not (rest % 1).any()
+            and (first[-1] > rest.max() or (first % 1).any())
+        ):
+            _doubt_header(table)
+        _refuse(
+            table,
+            "row",
+            values.index[len(values) - _totals(pd.DataFrame(numbers[:, :50])) :],
+            "totals or means",
+        )
+    return values
+
+
+def _totals(values: pd.DataFrame) -> int:
+    """How many of the last rows, from one that sums or averages all those above it."""
+    for count in range(1, 5):
+        above, row = values.iloc[:-count], values.iloc[-count]
+        margin = 0.02 * above.std()
+        if any(((row - each).abs() < margin).all() for each in (above.sum(), above.mean())):
+            return count
+    return 0
+
+
+def _doubt_header(table: Table) -> None:
+    if not table.has_header and table.layout.header is None:
+        raise ValueError(f"line {table.start} may be names or values; give --header or --no-header")
+
+
+def _refuse_intruders(table: Table) -> None:
+    """Identifiers among the columns, and totals below the rows."""
+    values = table.values
+    _refuse(
+        table, "column", values.columns[identifiers(values.to_numpy(), values)], "an identifier"
+    )
+    _refuse(
+        table, "row", takewhile(_SUMMARY_ROW.fullmatch, map(str, values.index[:0:-1])), "a summary"
+    )
+
+
+def _refuse(table: Table, axis: str, names: Iterable[Any], what: str) -> None:
+    first = [str(table.values.columns[0])] if table.layout.labels is False else []
+    found = [name for name in map(str, names) if name not in (*table.layout.keep, *first)]
+    if found:
+        dropped = " ".join(f"--drop {name!r}" for name in found[:6])
+        raise ValueError(
+            f"{axis} {found[0]!r} looks like {what}; give {dropped}, or --keep {found[0]!r}"
+        )
