@@ -19,18 +19,29 @@ class Algebra:
     """For small matrices, calling a library costs more than the arithmetic it does."""
 
     fused: bool = False
+    largest_sum: float = np.inf  # a fused product with more terms is written out, row by row
 
     def product(self, left: Array, right: Array) -> Array:
         if self.fused:
+            if left.size * right.shape[1] > self.largest_sum:
+                return reduce(
+                    ops.add, map(xp.multiply, left.T[:, :, None], right[:, None, :], strict=True)
+                )
             return xp.sum(left.T[:, :, None] * right[:, None, :], axis=0)
         # The barrier keeps a transpose out of the product, where it would rule out the fast kernel.
         return xp.matmul(ops.optimization_barrier(left), right, precision="highest")
 
     def cross(self, left: Array, right: Array) -> Array:
         """`left @ right.T` for a few long rows."""
-        if self.fused:
+        if not self.fused:
+            return self.product(left, right.T)
+        if left.size * len(right) <= self.largest_sum:
             return xp.sum(left[:, None, :] * right[None, :, :], axis=2)
-        return self.product(left, right.T)
+        terms = [row * right for row in left]
+        zeros = [xp.zeros((), terms[0].dtype)] * len(terms)
+        return xp.stack(
+            ops.reduce(terms, zeros, lambda a, b: list(map(ops.add, a, b, strict=True)), (1,))
+        )
 
     def invert_step(self, step: Array) -> Array:
         """The inverse of I + step. It may be NaN for a step that is far too long."""

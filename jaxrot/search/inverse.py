@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.sparse.linalg import cg
+lazy from jax.scipy.sparse.linalg import cg
 
 from jaxrot.geometry import Geometry
 from jaxrot.geometry.algebra import generic

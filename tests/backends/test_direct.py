@@ -67,6 +67,6 @@ def test_a_first_analysis_starts_no_device_and_imports_little():
         "data = np.loadtxt(sys.argv[1], delimiter=',', skiprows=1)\n"
         "assert jaxrot.factor_analysis(data, 3, rotation='oblimin').converged\n"
         "assert not sys.modules['jax._src.xla_bridge']._backends\n"
-        "assert not {'pandas', 'scipy.optimize', 'optax'} & sys.modules.keys()",
+        "assert not {'pandas', 'scipy', 'optax'} & sys.modules.keys()",
         str(DATA / "holzinger9.csv"),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
+lazy from scipy.special import chdtrc
 
 from jaxrot.analysis.correlations import matrices
 from jaxrot.analysis.correlations.answers import Codes

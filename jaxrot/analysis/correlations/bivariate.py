@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, owens_t
+lazy from scipy.special import log_ndtr, ndtr, owens_t
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 _MOST_BY_QUADRATURE = 0.7  # up to here its error is below 1e-14

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+lazy from scipy.special import ndtr, ndtri
 
 FEW_CATEGORIES = 4  # with no more, Pearson's correlations mislead (Rhemtulla et al. 2012)
 MOST_CATEGORIES = 11  # an item with more is continuous

@@ -5,7 +5,7 @@ from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+lazy from scipy.special import ndtr
 
 from jaxrot.analysis.correlations.bivariate import Grid, cells, density, grid
 from jaxrot.analysis.correlations.categories import FAR, threshold_influence

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
+lazy from scipy.special import ndtr
 
 from jaxrot.analysis.correlations.bivariate import density, edge_ratios
 from jaxrot.analysis.correlations.categories import FAR, threshold_influence

@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy
+lazy import scipy
 
 from jaxrot.runtime import memory
 from jaxrot.runtime.threads import budget

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-import scipy
+lazy import scipy
 
 from jaxrot.analysis.correlations.matrices import require_variation
 from jaxrot.analysis.correlations.moments import Sample

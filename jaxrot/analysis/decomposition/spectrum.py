@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
+lazy import scipy
 
 from jaxrot.analysis.correlations import matrices
 from jaxrot.analysis.correlations.moments import Centred, Sample

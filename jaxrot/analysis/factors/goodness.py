@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chndtr, chndtrinc, ndtri
+lazy from scipy.special import chdtrc, chndtr, chndtrinc, ndtri
 
 from jaxrot.analysis.correlations.influence import Influence
 from jaxrot.analysis.factors.tangent import Tangent, implied

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 lazy from pandas import DataFrame, Series
+lazy from scipy.special import ndtri, stdtrit
 
 from jaxrot.annotations import HostTable
 from jaxrot.labels import is_xarray, labelled_like, unlabelled

@@ -38,6 +38,8 @@ _FUSABLE = (ELEMENTWISE | REDUCTIONS).union(
     while""".split()  # noqa: SIM905
 )
 _ALGEBRA = Algebra(fused=True)
+# A caller's program lacks our options, and without them XLA makes larger sums twice as slow.
+_INLINE_ALGEBRA = Algebra(fused=True, largest_sum=4095)
 
 
 def compiled(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Callable[..., Any]:
@@ -49,7 +51,7 @@ def inline(function: Callable[..., Any], plan: Plan, *arguments: Any) -> Any:
 
     @jax.jit  # traced once for its two uses
     def whole(*values: Any) -> Any:
-        return _as_kernel(partial(function, plan.using(_ALGEBRA)), values)
+        return _as_kernel(partial(function, plan.using(_INLINE_ALGEBRA)), values)
 
     if not _suits_kernel(plan):
         return None
