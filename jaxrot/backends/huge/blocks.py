@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -38,7 +38,8 @@ class Blocks:
         self._count = max(round(self.rows / shares / wanted), 1)
         self._size = 8 * math.ceil(self.rows / shares / self._count / 8)
         self._real, self._team = np.finfo(like.dtype).dtype, team
-        self._shares = team(lambda number: self._share(arrays, number), shares)
+        stores = {name: self._store(*each, shares) for name, each in arrays.items()}
+        self._shares = team(partial(self._share, arrays, stores), shares)
 
     def total(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
         """The sum over the blocks of `task(static, block, *arguments)`, a JAX function."""
@@ -59,26 +60,30 @@ class Blocks:
 
         return self._team(work, len(self._shares))
 
-    def _share(self, arrays: Mapping[Any, tuple[np.ndarray, int]], number: int) -> Any:
+    def _store(self, array: np.ndarray, axis: int, shares: int) -> list[np.ndarray]:
+        """One allocation for all shares, since malloc would keep small ones from the system."""
+        shape = (*array.shape[:axis], self._size, *array.shape[axis + 1 :], self._count)[::-1]
+        dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+        size = math.prod(shape) * dtype.itemsize
+        stride = size + -size % _ALIGNMENT
+        raw = np.empty(shares * stride + _ALIGNMENT, np.uint8)
+        rows = raw[-raw.ctypes.data % _ALIGNMENT :][: shares * stride].reshape(shares, stride)
+        return [row[:size].view(dtype).reshape(shape) for row in rows]
+
+    def _share(self, arrays: Mapping[Any, Any], stores: Mapping[Any, Any], number: int) -> Any:
         firsts = (number * self._count + np.arange(self._count, dtype=np.int32)) * self._size
-        cut = {name: self._cut(*each, firsts) for name, each in arrays.items()}
+        cut = {name: self._cut(*arrays[name], firsts, stores[name][number]) for name in arrays}
         return jax.device_put((cut, firsts), processor(), may_alias=True)
 
-    def _cut(self, array: np.ndarray, axis: int, firsts: np.ndarray) -> np.ndarray:
-        shape = (*array.shape[:axis], self._size, *array.shape[axis + 1 :])[::-1]
-        blocks = _aligned((len(firsts), *shape), jax.dtypes.canonicalize_dtype(array.dtype))
+    def _cut(
+        self, array: np.ndarray, axis: int, firsts: np.ndarray, blocks: np.ndarray
+    ) -> np.ndarray:
         for block, first in zip(blocks, firsts, strict=True):
             rows: Any = slice(first, first + self._size)
             if rows.stop > self.rows:
                 rows = np.minimum(np.arange(first, rows.stop), self.rows - 1)
             block[...] = array[(*[slice(None)] * axis, rows)].T
         return blocks
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + _ALIGNMENT, np.uint8)
-    return raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 @remembered

@@ -1,5 +1,6 @@
 """Set a huge matrix up for its search, and write out the result."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -59,7 +60,8 @@ def run(job: Job, destination: Destination, run_small: RunSmall) -> Outcome:
         # NumPy's linear algebra refuses some bad matrices that compiled code merely flags.
         with in_numpy(), threads.team() as team, suppress(np.linalg.LinAlgError):
             found = _solve(plan, shared, direct.as_jit_would(item), team, run_small, progress)
-            if found is not None:  # the blocks are gone by now, which leaves room for the result
+            if found is not None:
+                gc.collect(0)  # JAX then lets go of the blocks, which makes room for the result
                 loadings = collector.flat.loadings[place : place + 1]
                 _multiply(item.matrix, found.rotation, loadings[0], team)
                 outcome = take(found, None)._replace(loadings=loadings)
