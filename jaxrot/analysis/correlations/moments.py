@@ -190,7 +190,7 @@ def screened(data: Any, missing: str, na_values: Any) -> Centred:
 
 def sampling_stride(values: np.ndarray) -> int:
     """Between the rows of a large table that are searched for codes."""
-    return max(min(values.size // (2 * BLOCK_VALUES), values.shape[-2] // 20), 1)
+    return max(min(values.size // BLOCK_VALUES, values.shape[-2] // 20), 1)
 
 
 def centre(values: np.ndarray, missing: str, labels: Labels) -> Centred:
@@ -200,7 +200,7 @@ def centre(values: np.ndarray, missing: str, labels: Labels) -> Centred:
     _refuse_correlations(values)
     batch, present = values.shape[:-2], None
     sample, valid = Sample(rows, np.full(batch, rows)[()], 0, 0, policy), np.full(batch, True)
-    tall = not batch and values.size > 5 * BLOCK_VALUES and rows >= 4 * values.shape[-1]
+    tall = not batch and values.size > 2.5 * BLOCK_VALUES and rows >= 4 * values.shape[-1]
     with np.errstate(all="ignore"):
         mean, products = _in_blocks(values) if tall else (np.ones(rows) @ values / rows, None)
     if np.isfinite(mean).all():
