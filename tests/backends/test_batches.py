@@ -83,6 +83,7 @@ def test_a_batch_keeps_optima_only_when_asked():
         _ = rotate(jittered(HOLZINGER9, 2))[0].optima
 
 
+@pytest.mark.thorough
 def test_starts_shared_among_threads_give_the_sequential_result():
     matrix = np.random.default_rng(0).normal(size=(200, 14)) / 4
     shared, sequential = (rotate(matrix, "geomin", n_jobs=count) for count in (3, 1))

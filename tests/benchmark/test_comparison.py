@@ -48,6 +48,7 @@ def test_solvers_are_compared_from_the_same_starts():
     assert max(np.nanmin(line.get_ydata()) for line in gaps) < 1e-9
 
 
+@pytest.mark.thorough
 def test_every_solver_stops_at_the_same_distance_and_is_charged_for_what_it_uses():
     names = ["lbfgs", "plain-lbfgs", "newton", "optax-lbfgs"]
     stack = simulate_loadings(10, 12, 3, variance_ratio=100)

@@ -127,6 +127,7 @@ def test_a_users_oblique_criterion():
 
 
 @pytest.mark.parametrize("geometry", ["orthogonal", "oblique"])
+@pytest.mark.thorough
 def test_lp_converges_below_the_smoothed_optimum(geometry):
     for power, bound in zip((1.0, 0.5), REFERENCE["lp"][geometry], strict=True):
         result = rotate(BFI25, partial(criteria.lp, p=power), oblique=geometry == "oblique")

@@ -127,6 +127,7 @@ def test_a_global_inside_a_named_body_is_read_anew(monkeypatch):
     assert_close(rotate(HARMAN8, criterion).loadings[0], HARMAN8_VARIMAX, 1e-4)
 
 
+@pytest.mark.thorough
 def test_optax_lbfgs_inside_jit():
     stack, solver = jittered(HOLZINGER9, 2), optax.lbfgs()
     with jax.enable_x64(True):

@@ -28,6 +28,7 @@ def test_a_product_has_the_maxima_of_its_logarithm():
 @pytest.mark.parametrize(
     ("dtype", "weight", "tolerance"), [(np.float64, 1e8, 1e-6), (np.float32, 1e4, 1e-4)]
 )
+@pytest.mark.thorough
 def test_a_stiff_penalty_does_not_hide_the_rest(dtype, weight, tolerance):
     stack, judge = STACK[:4].astype(dtype), newton_judge(penalised, False)
     result = rotate(stack, penalised, parameters={"weight": weight})
@@ -125,6 +126,7 @@ def test_kinks_are_converged_onto(oblique):
     ],
     ids=["where", "sign", "root", "leaky_relu"],
 )
+@pytest.mark.thorough
 def test_a_kink_is_found_however_it_is_written(magnitude):
     result = rotate(HOLZINGER9, lambda L: -jnp.sum(magnitude(L)))
     assert l1_distance(HOLZINGER9, result, False) < 1e-6
