@@ -27,7 +27,7 @@ def single_kernel_pays(loadings: jax.ShapeDtypeStruct) -> bool:
 
 def unrolling_pays(columns: int, correlated: bool) -> bool:
     """Whether to compile at level 3, which elsewhere only takes longer."""
-    return 10 < columns <= 16 or correlated and not 6 < columns <= 10
+    return 10 < columns < 16 or correlated and not 6 < columns <= 10
 
 
 def evaluation_microseconds(loadings: jax.ShapeDtypeStruct, numbers: float) -> float:
