@@ -37,10 +37,10 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
         )
     if min(sizes.shape) > 2:
         below, beside = (sizes[:-1] ** 2).sum(axis=0), (sizes[:, :-1] ** 2).sum(axis=1)
-        if np.allclose(sizes[-1], below, 0.02, 0):
+        if np.allclose(values.iloc[-1], below, 0.02, 0):
             _refuse(table, "row", values.index[-1:], "the sums of squares")
         if any(
-            np.ptp(each) > 0.1 and np.allclose(sizes[:, -1], each, 0, 0.015)
+            np.ptp(each) > 0.1 and np.allclose(values.iloc[:, -1], each, 0, 0.015)
             for each in (beside, 1 - beside)
         ):
             _refuse(table, "column", values.columns[-1:], "a summary")
