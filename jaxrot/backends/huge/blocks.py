@@ -70,7 +70,9 @@ class Blocks:
         rows = raw[-raw.ctypes.data % _ALIGNMENT :][: shares * stride].reshape(shares, stride)
         return [row[:size].view(dtype).reshape(shape) for row in rows]
 
-    def _share(self, arrays: Mapping[Any, Any], stores: Mapping[Any, Any], number: int) -> Any:
+    def _share(
+        self, arrays: Mapping[Any, tuple[np.ndarray, int]], stores: Mapping[Any, Any], number: int
+    ) -> Any:
         firsts = (number * self._count + np.arange(self._count, dtype=np.int32)) * self._size
         cut = {name: self._cut(*arrays[name], firsts, stores[name][number]) for name in arrays}
         return jax.device_put((cut, firsts), processor(), may_alias=True)
