@@ -14,7 +14,13 @@ from jaxrot.search.criteria import bound
 from jaxrot.search.plan import Item, Plan, Shared
 from jaxrot.search.weights import WEIGHTINGS
 from jaxrot.solvers.objective import Objective
-from jaxrot.staging.inspection import is_even, is_twice_differentiable, may_underflow, uses_phi
+from jaxrot.staging.inspection import (
+    is_even,
+    is_rational,
+    is_twice_differentiable,
+    may_underflow,
+    uses_phi,
+)
 from jaxrot.trees import choose
 
 
@@ -102,7 +108,8 @@ def objective(plan: Plan, shared: Shared, problem: Problem) -> Objective:
     criterion = bound(program, shared.criterion, problem.parameters)
     varying_phi = uses_phi(program) and problem.start.phi is not None
     traits = is_even(program), varying_phi, is_twice_differentiable(program)
-    dense = Objective(criterion, problem.judged, plan.geometry, *traits, may_underflow(program))
+    form = may_underflow(program), is_rational(program)
+    dense = Objective(criterion, problem.judged, plan.geometry, *traits, *form)
     return dense if problem.rows is None else problem.rows.objective(dense)
 
 

@@ -97,6 +97,8 @@ class Ascent:
         # A narrow valley can pass for a kink, unless those steps lead clearly higher.
         risen = verdict.value > run.value + judged.margin(limits.distinct)
         at_kink &= ~(due & risen)
+        if limits.single and self.climb.objective.rational:  # what seems a kink is rounding
+            at_kink &= ~due
         judged = choose(
             confirmed | risen, judged._replace(point=verdict.point, value=verdict.value), judged
         )

@@ -45,6 +45,7 @@ class Objective:
     uses_phi: bool = False
     twice_differentiable: bool = True
     may_underflow: bool = False
+    rational: bool = False
 
     def loadings(self, point: Point) -> Array:
         return self.geometry.algebra.product(point.rotation.T, self.matrix)

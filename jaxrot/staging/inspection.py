@@ -39,6 +39,12 @@ def calls_back(program: Program) -> bool:
     return effects or any(map(is_callback, program.primitives))
 
 
+def is_rational(program: Program) -> bool:
+    """Then it has no kink, however it is written."""
+    arithmetic = _PLAIN - {"exp", "log", "log1p", "pow", "sqrt"}
+    return program.primitives <= arithmetic | (_KEEP_PARITY - {"stop_gradient"}) | {"jit"}
+
+
 def uses_phi(program: Program) -> bool:
     return any(_PHI in instruction.inputs for instruction in program.instructions)
 
