@@ -7,7 +7,7 @@ from functools import lru_cache
 from threading import Lock
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _lock = Lock()
 _limits: list[int] = []
@@ -37,6 +37,8 @@ def library_threads(count: int) -> Iterator[None]:
 def _apply() -> None:
     for library, count in _original.items():
         library.set_num_threads(min([count, *_limits]))
+    # Until then OpenBLAS's setting belongs to this thread, and any other's change is ignored.
+    OpenBLASController.clear_controlling_thread()
 
 
 @lru_cache(maxsize=1)

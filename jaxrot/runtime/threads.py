@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
 from typing import Any
@@ -132,24 +132,38 @@ def _pool(
 def team() -> Iterator[Team]:
     """Threads that stay, for many rounds of short tasks. It gives their results in order.
 
+    The caller takes tasks too: if it slept, the system would often wake two helpers on its core.
     BLAS has one thread meanwhile: its idle ones would spin, and take the cores from these.
     """
-    x64 = jax.enable_x64.value
-
-    def scoped(work: Callable[[int], Any], task: int) -> Any:
-        with jax.enable_x64(x64):
-            return work(task)
+    x64, helpers = jax.enable_x64.value, budget() - 1
 
     def run(work: Callable[[int], Any], count: int) -> list[Any]:
         give_up_if_unwanted()
-        return list(map(_awaited, [pool.submit(scoped, work, task) for task in range(count)]))
+        waiting, results = deque(range(count)), {}
 
-    pool = ThreadPoolExecutor(budget())
-    try:
-        with library_threads(1):
-            yield run
-    finally:
-        pool.shutdown(cancel_futures=True)
+        def serve() -> None:
+            try:
+                with jax.enable_x64(x64):
+                    while (task := _next(waiting)) is not None:
+                        results[task] = work(task)
+            finally:
+                waiting.clear()
+
+        helping = [pool.submit(serve) for _ in range(min(helpers, count - 1))]
+        serve()
+        for each in helping:
+            if not each.cancel():
+                _awaited(each)
+        return [results[task] for task in range(count)]
+
+    with ThreadPoolExecutor(max(helpers, 1)) as pool, library_threads(1):
+        yield run
+
+
+def _next(waiting: deque[int]) -> int | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
 
 
 def _awaited[Result](future: Future[Result]) -> Result:

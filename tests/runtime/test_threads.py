@@ -1,6 +1,7 @@
 """One budget of threads, which workers and BLAS divide."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxrot import factor_analysis, rotate
 from jaxrot.runtime import processors, threads
+from jaxrot.runtime.libraries import library_threads
 from tests.support import HOLZINGER9, SCORES9, jittered
 
 
@@ -54,6 +56,26 @@ def test_pools_do_not_nest(most_workers):
         threads.in_threads(outer, range(6), 3)
     assert budgets == [1] * 24
     assert most_workers() <= (3, 1)
+
+
+def test_a_limit_works_on_any_thread_and_is_lifted_by_the_last_to_leave():
+    first, second, before = library_threads(1), library_threads(1), blas_threads()
+    rotate(HOLZINGER9, n_jobs=1)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(first.__enter__).result()
+        assert blas_threads() == {1}
+        second.__enter__()
+        other.submit(first.__exit__, None, None, None).result()
+        assert blas_threads() == {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == before
+
+
+def test_a_team_keeps_the_order_and_passes_on_an_error():
+    with threads.limited(3), threads.team() as team:
+        assert team(lambda number: number**2, 50) == [number**2 for number in range(50)]
+        with pytest.raises(ZeroDivisionError):
+            team(lambda number: 1 / (number - 7), 50)
 
 
 def test_the_default_follows_joblib_and_negative_counts_leave_cores_free(monkeypatch):
