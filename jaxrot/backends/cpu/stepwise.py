@@ -12,6 +12,7 @@ from jaxrot.backends import effort
 from jaxrot.backends.batch import Job
 from jaxrot.backends.collector import Collector
 from jaxrot.backends.cpu.kernel import Fuse, compiled
+from jaxrot.backends.cpu.overlap import overlapped
 from jaxrot.runtime.compiler import processor
 from jaxrot.runtime.progress import Progress
 from jaxrot.runtime.threads import give_up_if_unwanted, in_threads
@@ -43,27 +44,21 @@ def run(job: Job, places: Sequence[int], threads: int, collector: Collector) -> 
 
 
 def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progress) -> Outcome:
-    """The result is that of starts made in turn."""
-    starts = range(int(shared.limits.most_starts))
+    starts = int(shared.limits.most_starts)
     shared = jax.device_put(shared, processor())
     problem, tally, blank = compiled(_prepare, plan, shared, item)(shared, item)
-    zero, unknown, bests = np.int32(0), tally.best, [tally.best]
+    zero, unknown = np.int32(0), tally.best
     proceed = compiled(_proceed, plan, shared, problem, zero, blank, zero, unknown)
     note = compiled(_record, plan, shared, tally, unknown)
     stride = max(effort.PAUSE_MICROSECONDS / effort.evaluation_microseconds(plan), 1)
 
-    def attempt(index: int) -> Run:
+    def attempt(index: int, best: Run) -> Run:
         nonlocal stride
         given, course, spent = (shared, problem, np.int32(index)), blank, 0
-        # Each start knows the best of a fixed number of earlier ones, or timing would decide.
-        earlier = max(index - 2 * (threads - 1), 0)
-        while len(bests) <= earlier:
-            give_up_if_unwanted()
-            time.sleep(1e-4)
         while True:
             give_up_if_unwanted()
             began, fuel = time.perf_counter(), np.int32(min(spent + stride, climbing.ENDLESS))
-            course, run = proceed(*given, course, fuel, bests[earlier])
+            course, run = proceed(*given, course, fuel, best)
             before, spent = spent, int(run.evaluations)
             progress.add(spent - before)
             if int(run.status) != RUNNING:
@@ -72,14 +67,7 @@ def _solve(plan: Plan, shared: Shared, item: Item, threads: int, progress: Progr
             pace = (spent - before) / (time.perf_counter() - began)
             stride = max(pace * effort.PAUSE_MICROSECONDS * 1e-6, 1)
 
-    def keep(run: Run) -> bool:
-        nonlocal tally
-        tally = note(shared, tally, run)
-        bests.append(tally.best)
-        return bool(tally.unfinished)
-
-    if tally.unfinished:
-        in_threads(attempt, starts, threads, keep)
+    tally = overlapped(attempt, partial(note, shared), tally, starts, threads)
     return compiled(_finish, plan, shared, problem, tally)(shared, problem, tally)
 
 

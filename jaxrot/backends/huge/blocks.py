@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
+from copy import copy
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -40,6 +41,11 @@ class Blocks:
         self._real, self._team = np.finfo(like.dtype).dtype, team
         stores = {name: self._store(*each, shares) for name, each in arrays.items()}
         self._shares = team(partial(self._share, arrays, stores), shares)
+
+    def led_by(self, team: Team) -> Blocks:
+        other = copy(self)
+        other._team = team
+        return other
 
     def total(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
         """The sum over the blocks of `task(static, block, *arguments)`, a JAX function."""

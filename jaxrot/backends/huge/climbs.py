@@ -1,12 +1,15 @@
 """The climbs on all rows of a huge matrix."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from jaxrot.dialect import xp
+from jaxrot.backends.cpu.overlap import overlapped
+from jaxrot.dialect import in_numpy, xp
 from jaxrot.geometry import Orthogonal, Point
+from jaxrot.runtime import threads
 from jaxrot.search import climbing
 from jaxrot.search.plan import Outcome, Plan, Shared
 from jaxrot.search.problem import Problem, objective
@@ -21,15 +24,26 @@ _MOST_POLISHING = 100  # evaluations; a climb that takes more did not start besi
 
 
 def from_starts(plan: Plan, shared: Shared, problem: Problem, tally: Tally | None = None) -> Tally:
-    tally = tally or climbing.blank_tally(plan, shared, problem)
-    while tally.unfinished:
-        start = climbing.start_point(plan, shared, problem, tally.n_starts)
-        leaps = 0
+    """The threads share the rows for the first start, and then the starts, if those are enough."""
+    rows: Any = problem.rows
+
+    def attempt(own: Problem, index: int, best: Run) -> Run:
+        start, leaps = climbing.start_point(plan, shared, own, xp.int32(index)), 0
         if shared.limits.sampled_starts and plan.geometry == Orthogonal(plan.algebra):
-            start, leaps = _leap(plan, shared, problem, start)
-        run = _climb(plan, shared, problem, tally, start, True)
-        tally = record(plan, shared, tally, run._replace(evaluations=run.evaluations + leaps))
-    return tally
+            start, leaps = _leap(plan, shared, own, start)
+        run = _climb(plan, shared, own, best, start, True)
+        return run._replace(evaluations=run.evaluations + leaps)
+
+    def apart(index: int, best: Run) -> Run:
+        with in_numpy(), threads.team() as team:
+            return attempt(problem._replace(rows=rows.led_by(team)), index, best)
+
+    note = partial(record, plan, shared)
+    if tally is None:
+        tally = climbing.blank_tally(plan, shared, problem)
+        tally = note(tally, attempt(problem, 0, tally.best))
+    abreast = int(np.clip(shared.limits.fewest_starts // 2, 1, threads.budget()))
+    return overlapped(apart, note, tally, int(shared.limits.most_starts), abreast)
 
 
 def from_sample(
@@ -51,7 +65,7 @@ def from_sample(
             break
         start, fuel = plan.geometry.nearest(rotation), _MOST_POLISHING
         fuel = climbing.ENDLESS if persist or not searching else fuel
-        run = _climb(plan, shared, problem, singly, start, False, fuel)
+        run = _climb(plan, shared, problem, singly.best, start, False, fuel)
         # In each row all but the largest entry are turns, whatever the order of the columns.
         turns = np.sort(np.abs(np.linalg.solve(rotation, run.point.rotation)))[:, :-1]
         beside = turns.max(initial=0) < _MOST_SAMPLING_ERROR or not searching
@@ -91,12 +105,12 @@ def _climb(
     plan: Plan,
     shared: Shared,
     problem: Problem,
-    tally: Tally,
+    best: Run,
     start: Point,
     nudged: bool,
     fuel: Any = climbing.ENDLESS,
 ) -> Run:
-    way = climbing.ascent(plan, shared, problem, tally.best)
+    way = climbing.ascent(plan, shared, problem, best)
     way = replace(way, climb=replace(way.climb, nudged=nudged))
     run = way.end(way.proceed(way.begin(start), start, fuel))
     rows: Any = problem.rows

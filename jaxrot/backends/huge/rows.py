@@ -18,6 +18,7 @@ from jaxrot.backends.huge.blocks import Blocks
 from jaxrot.backends.huge.moments import Moments
 from jaxrot.geometry import Point
 from jaxrot.precision import precision
+from jaxrot.runtime.threads import Team
 from jaxrot.search.arrange import Sizes
 from jaxrot.solvers.derivatives import Place
 from jaxrot.solvers.objective import Evaluation, Objective
@@ -79,6 +80,11 @@ class Rows:
         self._given: tuple[Any, ...]
         self._sketching = False
         self.rough = False  # the last evaluation was
+
+    def led_by(self, team: Team) -> Rows:
+        """The same rows for another climb, which may run beside this one."""
+        given = self._root, self._fixed, self._may_be_rough, self._passed, self._moments
+        return Rows(self._split, self._blocks.led_by(team), *given)
 
     def objective(self, dense: Objective) -> Objective:
         fields: Any = vars(dense) | {"criterion": self, "twice_differentiable": False}
