@@ -3,11 +3,20 @@
 import math
 from typing import Any
 
+import numpy as np
 import psutil
 
 from jaxrot.runtime.control_groups import memory_room
 
 TRIFLE = 2**26  # bytes: not worth asking the system about
+
+
+def keep_at_hand(size: int) -> None:
+    """For a NumPy loop whose temporaries add up to so many bytes, or it spends 3/4 in page faults.
+
+    glibc returns freed memory to the system beyond twice the largest block (to 32 MB) it has freed.
+    """
+    np.empty(min(size, 31 * 2**20), np.uint8)
 
 
 def require(needed: int, advice: str = "", device: Any = None) -> None:

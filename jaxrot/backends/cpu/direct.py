@@ -11,6 +11,7 @@ from jaxrot.backends.batch import Destination, Job
 from jaxrot.backends.collector import Collector
 from jaxrot.dialect import in_numpy, xp
 from jaxrot.geometry.algebra import PlainAlgebra
+from jaxrot.runtime.memory import keep_at_hand
 from jaxrot.runtime.threads import is_worker
 from jaxrot.search.finish import solve
 from jaxrot.search.plan import Outcome, Plan
@@ -26,13 +27,14 @@ def attempt(job: Job, destination: Destination) -> Outcome | None:
     # Whichever worker came first would otherwise get NumPy's last digits.
     if is_worker() or _count_use(job) > tuning.MOST_DIRECT_CALLS or not speaks_numpy(plan):
         return None
-    if demand.climb_bytes(plan, len(shared.starts)) > tuning.MOST_DIRECT_BYTES:
+    if (needed := demand.climb_bytes(plan, len(shared.starts))) > tuning.MOST_DIRECT_BYTES:
         return None
     fuel = effort.compile_microseconds(plan) / effort.direct_microseconds(plan)
     if len(batch) * effort.search_evaluations(job) > fuel:
         return None
     plan, batch, outcomes = plan.using(PlainAlgebra()), batch.on_host(), []
     shared = as_jit_would(shared)
+    keep_at_hand(2 * needed)
     with in_numpy(), suppress(np.linalg.LinAlgError):  # where compiled code gives NaN
         for place in range(len(batch)):
             problem = prepare(plan, shared, as_jit_would(take(batch.piece(place, place + 1, 1), 0)))
