@@ -58,7 +58,7 @@ def lbfgs_memory(rows: int, columns: int, correlated: bool, modelled: bool) -> i
 
 # python benchmarks/first.py
 
-COMPILE_MICROSECONDS = 1_200_000  # for the plainest search
+COMPILE_MICROSECONDS = 2_000_000  # for the plainest search
 DIRECT_MICROSECONDS = 400  # for NumPy to run one trip of the solver on a tiny matrix
 DIRECT_SLOWDOWN = 4  # of its arithmetic, against compiled code
 MOST_DIRECT_BYTES = 2**24  # for one climb
@@ -118,7 +118,7 @@ def most_dense_columns(many_tangents: bool) -> int:
 # python benchmarks/gpu.py. These are estimates: no accelerator has been measured.
 
 ACCELERATION = 100  # over one core, until the clock tells
-ACCELERATOR_SLOWNESS = 8  # in starting and compiling, against the processor
+ACCELERATOR_SLOWNESS = 5  # in starting and compiling, against the processor
 TRIP_MICROSECONDS = 100  # to launch the kernels of a trip
 MOST_FUSED_LANE_COLUMNS = 12
 MOST_LANES = 2**20  # in a piece
