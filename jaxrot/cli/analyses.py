@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,7 @@ def _read_data(arguments: Namespace) -> tuple[Any, Any, Any]:
 
 
 def codes_of(words: list[str] | None, table: Any) -> Any:
+    words = list(filterfalse(common.is_wordy, words or ())) or None
     if words is None or words == ["none"]:
         return words and []
     names = list(getattr(table, "columns", range(table.shape[1])))
@@ -74,7 +75,7 @@ def codes_of(words: list[str] | None, table: Any) -> Any:
         try:
             own = list(map(float, numbers.split(",")))
         except ValueError:
-            raise ValueError(f"--na takes numbers, COLUMN=NUMBER or none, not {word!r}") from None
+            raise ValueError(f"for one column --na takes numbers, not {word!r}") from None
         for name in chosen:
             codes[name] += own
     return codes

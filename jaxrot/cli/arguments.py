@@ -143,7 +143,7 @@ def _analysis(parser: ArgumentParser, things: str, criterion: str | None) -> tup
     add("--missing", choices=policies, default="pairwise", help="default: pairwise")
     add(
         "--na", action="append", metavar="CODE",
-        help="a number that means missing, COLUMN=CODE, or none; it may be repeated",
+        help="a number or word that means missing, COLUMN=CODE, or none; it may be repeated",
     )  # fmt: skip
     add("--names", metavar="A,B", help=f"for the {things}")
     add("--reflect", metavar="A,B", help=f"turn these {things} round")
@@ -211,5 +211,5 @@ def _reading(parser: ArgumentParser) -> None:
     add("--skip", type=int, default=0, metavar="N", help="ignore the first N lines")
     add("--delimiter", metavar="CHARACTER", help="such as ';', tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
-    add("--encoding", default="utf-8", help="default: utf-8")
+    add("--encoding", help="such as cp1252, for text that is not Unicode")
     add("--sheet", help="the worksheet's name")

@@ -16,6 +16,7 @@ import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from jaxrot.cli.files.layout import Layout
+from jaxrot.cli.files.numbers import is_number
 from jaxrot.cli.files.read import Reader
 from jaxrot.cli.files.write import FORMATS, replacing, to_json, write
 from jaxrot.criteria.catalogue import declare, is_built_in, traits_of
@@ -36,10 +37,16 @@ def reader(arguments: Namespace) -> Reader:
         arguments.skip,
         arguments.columns,
         getattr(arguments, "diagonal", None),
+        tuple(word for word in getattr(arguments, "na", None) or () if is_wordy(word)),
     )
     return Reader(
         _speaker(arguments), layout, arguments.encoding, arguments.delimiter, arguments.sheet
     )
+
+
+def is_wordy(code: str) -> bool:
+    """Whether this --na is text, which the reader blanks; the analysis takes the others."""
+    return code != "none" and "=" not in code and not all(map(is_number, code.split(",")))
 
 
 def _speaker(arguments: Namespace) -> Callable[[str], None]:

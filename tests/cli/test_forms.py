@@ -18,6 +18,15 @@ CORRELATIONS = np.array(
 ANSWERS = pd.DataFrame(
     np.random.default_rng(0).integers(1, 6, (12, 4)), columns=["q1", "q2", "q3", "q4"]
 )
+SPSS_CORRELATIONS = (
+    "Correlations\n\t\tE\tN\tA\tO\n"
+    + "".join(
+        f"{name}\tPearson Correlation\t{'**\t'.join(map(str, row))}\n"
+        "\tSig. (2-tailed)\t<.001\t.002\t\t.010\n\tN\t200\t200\t200\t200\n"
+        for name, row in zip("ENAO", CORRELATIONS, strict=True)
+    )
+    + "**. Correlation is significant at the 0.01 level (2-tailed).\n"
+)
 
 
 def read(path, content=None, kind="data", **layout):
@@ -82,6 +91,9 @@ def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
         "Variable,1,2,3,4\n1. a,—\n2. b,.48**,—\n3. c,.42**,.56**,—\n4. d,.30*,-.40†,.35*,—\n",
         "Variable,1,2,3\n1. a\n2. b,.48\n3. c,.42,.56\n4. d,.30,-.40,.35\nNote. N = 200.\n",
         "1.00 0.48 0.42  0.30\n     1.00 0.56 -0.40\n          1.00  0.35\n                1.00\n",
+        SPSS_CORRELATIONS,
+        "Correlation Matrix\n\t\ta\tb\tc\td\nCorrelation\ta\t1\n\tb\t.48\t1\n\tc\t.42\t.56\t1\n"
+        "\td\t.30\t-.40\t.35\t1\nSig. (1-tailed)\ta\n\tb\t.000\n\tc\t.001\t.000\n",
     ],
 )
 def test_published_correlations(content, tmp_path):
@@ -119,6 +131,10 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
         " V1  0.71*  0.32*\n V2  0.58*  -0.44\n V3  0.55*  -0.47*\n",
         "  ---------------\n  Item |  F1  F2\n  -----+---------\n"
         "  a | .71 .32\n  b | .58 -.44\n  c | .55 -.47\n  ---------------\n",
+        "Loadings:\n  F1 F2\na .71 .32\nb .58 -.44\nc .55 -.47\n\n   F1 F2\nSS loadings 1.1 .5\n"
+        "Proportion Var .38 .17\n\nFactor Correlations:\n F1 F2\nF1 1 .2\nF2 .2 1\n",
+        "GEOMIN ROTATED LOADINGS\n  1  2\nV1 .71 .32\nV2 .58 -.44\nV3 .55 -.47\n\n"
+        "GEOMIN FACTOR CORRELATIONS (* significant at 5% level)\n  1  2\n1 1.000\n2 0.2* 1.000\n",
         "F1,item,F2\n.71,a,.32\n.58,b,-.44\n.55,c,-.47\n",
         "a\t.71\t.32\nlong_b  .58\t-.44\nc\t.55\t-.47\n",
     ],
@@ -143,6 +159,13 @@ def test_a_survey_with_several_header_rows(tmp_path):
         table = read(tmp_path / "survey.csv", columns=columns)
         assert (list(table), list(table.index)) == (list(ANSWERS), list(range(1, 13)))
         assert_close(table, ANSWERS, 0)
+
+
+def test_a_word_can_be_declared_missing(tmp_path):
+    content = ROWS + "refused,2,refused,1\n"
+    with pytest.raises(ValueError, match=r"'refused' on line 42.*--na"):
+        read(tmp_path / "table.csv", content)
+    assert list(read(tmp_path / "table.csv", gaps=("refused",)).isna().sum()) == [1, 0, 1, 0]
 
 
 def test_units_blank_rows_and_truth_values(tmp_path):
@@ -173,6 +196,8 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("loadings", LOADINGS.replace(".7,", "712,"), "decimal point"),
         ("loadings", LOADINGS.replace("c,", "Second factor,,,\nc,"), "a heading"),
         ("loadings", LOADINGS + ",A,B,C\nA,1,.2,.1\n", "line 7 begins another table"),
+        ("loadings", LOADINGS + "Factor Correlations\n" + LOADINGS, "another table"),
+        ("loadings", LOADINGS.replace(",C", ",M"), "'M' looks like a summary"),
     ],
 )
 def test_what_does_not_belong_is_named(kind, content, message, tmp_path):

@@ -13,7 +13,7 @@ CLEAN = "item,F1,F2\nsize,0.83,-0.45\ngröße,0.5,0.25\narm span,0.125,0.7\n"
 LABELS = ["size", "größe", "arm span"]
 
 
-def read(tmp_path, content, kind="loadings", encoding="utf-8", **layout):
+def read(tmp_path, content, kind="loadings", encoding=None, **layout):
     path = tmp_path / "table.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return getattr(Reader(print, Layout(**layout), encoding), kind)(path)
@@ -25,6 +25,7 @@ def read(tmp_path, content, kind="loadings", encoding="utf-8", **layout):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";").replace("0.", ","),
         CLEAN.replace("0.", ".").replace("-", "\N{MINUS SIGN}"),

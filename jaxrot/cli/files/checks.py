@@ -12,7 +12,8 @@ from jaxrot.analysis.correlations.answers import identifiers
 from jaxrot.cli.files.layout import Table
 
 _SUMMARY_COLUMN = re.compile(
-    r"[hu](2|²|\^2)|com\.?|communalit.*|unique(ness|\W).*|complexity|extraction|mean|sd|item.total.*",
+    r"[hu](2|²|\^2)|com\.?|communalit.*|unique(ness|\W).*|complexity|extraction|m|mean|s\.?d\.?"
+    r"|item.total.*",
     re.I,
 )
 _SUMMARY_ROW = re.compile(
@@ -52,9 +53,7 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
         _refuse(table, "row", values.index[large.any(axis=1)], "it lacks a decimal point")
     if guessed and table.spaced and table.has_labels and values.shape[1] == 1:
         raise ValueError("each row has one loading; if none is suppressed, give --delimiter space")
-    if sizes[:1].tolist() == [[0]]:  # as pandas names a lone column
-        _doubt_header(table)
-    if guessed and not table.has_header and values.shape[1] == 2 and len(values) > 2:
+    if guessed and not table.head and values.shape[1] == 2 and len(values) > 2:
         whole, rest = sizes.T
         if (whole < 2).all() and not (sizes % 1).any() and rest.max() > 9:
             raise ValueError("the commas may mark decimals; if so, give --delimiter ';'")
@@ -62,24 +61,13 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
 
 
 def data(table: Table) -> pd.DataFrame:
-    values, numbers = table.values, table.values.to_numpy().real
+    values = table.values
     if "Duration (in seconds)" in values and not table.layout.columns:
         raise ValueError("it holds a survey's records too; choose the items with --columns")
     _refuse_intruders(table)
     if len(values) > 20 and values.shape[1] > 2:
-        first, rest = numbers[0], np.nan_to_num(numbers[1:1000])
-        if (
-            (np.diff(first) > 0).all()
-            and not (rest % 1).any()
-            and (first[-1] > rest.max() or (first % 1).any())
-        ):
-            _doubt_header(table)
-        _refuse(
-            table,
-            "row",
-            values.index[len(values) - _totals(pd.DataFrame(numbers[:, :50])) :],
-            "totals or means",
-        )
+        below = _totals(pd.DataFrame(values.to_numpy().real[:, :50]))
+        _refuse(table, "row", values.index[len(values) - below :], "totals or means")
     return values
 
 
@@ -91,11 +79,6 @@ def _totals(values: pd.DataFrame) -> int:
         if any(((row - each).abs() < margin).all() for each in (above.sum(), above.mean())):
             return count
     return 0
-
-
-def _doubt_header(table: Table) -> None:
-    if not table.has_header and table.layout.header is None:
-        raise ValueError(f"line {table.start} may be names or values; give --header or --no-header")
 
 
 def _refuse_intruders(table: Table) -> None:

@@ -7,9 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 lazy from openpyxl import load_workbook
 
+from jaxrot.cli.files.columns import chosen
 from jaxrot.names import unknown
 from jaxrot.runtime import memory
 
@@ -22,12 +24,13 @@ _BY_READSTAT = {
     ".xpt": "xport",
 }
 TABLES, FIELDS, WORKBOOKS = (*_BY_READSTAT, ".parquet"), (".nc", ".nc4"), (".xlsx", ".xlsm")
+UNREAD = (".xls", ".ods", ".rds", ".rdata", ".mat", *FIELDS)  # as tables
 _MOST_CELLS = 50_000_000
 
 
-def require_few_cells(path: Path, rows: int, columns: int) -> None:
+def require_few_cells(rows: int, columns: int) -> None:
     if rows * columns > _MOST_CELLS:
-        raise ValueError(f"{path} spans over {_MOST_CELLS:,} cells; save it as .parquet or .npy")
+        raise ValueError(f"it spans over {_MOST_CELLS:,} cells; save it as .parquet or .npy")
 
 
 def library(name: str, extra: str) -> Any:
@@ -49,7 +52,7 @@ def opening(path: Path, kind: str) -> Iterator[None]:
     except ImportError, MemoryError:
         raise
     except Exception as error:
-        raise ValueError(f"{path} is not a whole {kind} file ({error})") from error
+        raise ValueError(f"{path.name} is not a whole {kind} file ({error})") from error
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -59,6 +62,16 @@ def read_table(path: Path) -> pd.DataFrame:
             library("pyarrow", "parquet")
             return pd.read_parquet(path)
         return getattr(library("pyreadstat", "stats"), f"read_{_BY_READSTAT[suffix]}")(str(path))[0]
+
+
+def read_array(path: Path, columns: str | None) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")  # which never unpickles
+    except ValueError as error:
+        raise ValueError(f"it is not a whole .npy file of numbers ({error})") from error
+    if not (columns and array.ndim):
+        return array
+    return array[..., chosen(range(1, array.shape[-1] + 1), columns)]
 
 
 def read_field(path: Path, variable: str | None) -> Any:
@@ -101,13 +114,13 @@ def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
         sheets = filled(data_only=False)
     names = list(sheets) if sheet else [name for name, cells in sheets.items() if cells]
     if len(names) > 1 if sheet is None else sheet not in names:
-        raise ValueError(f"{path} has the sheets {', '.join(names)}; choose one with --sheet")
+        raise ValueError(f"it has the sheets {', '.join(names)}; choose one with --sheet")
     cells = sheets[name := sheet or next(iter(names or sheets))]
     # A formula that was never worked out stays as it is, and is named as no number.
     if any(not isinstance(x, int | float | str) or str(x).startswith("=") for x in cells.values()):
         with opening(path, "Excel"):
             cells |= filled(data_only=True)[name]
     rows, columns = ({place[axis] for place in cells} for axis in (0, 1))
-    require_few_cells(path, len(rows), len(columns))
+    require_few_cells(len(rows), len(columns))
     texts = pd.Series({place: str(value).strip() for place, value in cells.items()}, dtype=object)
     return texts.unstack(fill_value="") if cells else pd.DataFrame()

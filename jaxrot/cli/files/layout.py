@@ -1,27 +1,21 @@
 """Make a table of a file's cells: name its columns, find its labels, and choose its variables."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.columns import chosen
-from jaxrot.cli.files.grid import Text
 from jaxrot.cli.files.numbers import numbers_and_words, to_numbers
 from jaxrot.cli.files.rows import could_label, find_rows
 from jaxrot.labels import any_axis, listed, unlabelled
 from jaxrot.names import unknown
 
-type Tidy = Callable[[pd.DataFrame], pd.DataFrame]
-_SAMPLED_ROWS, _SAMPLED_CELLS = 50, 10_000
+_SAMPLED_ROWS = 50
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """What the user has settled; None leaves it to the file."""
 
     header: bool | None = None
@@ -32,34 +26,28 @@ class Layout:
     skip: int = 0
     columns: str | None = None
     diagonal: str | None = None
+    gaps: tuple[str, ...] = ()  # further words for a missing value
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     values: pd.DataFrame  # NaN where a cell is blank or marked as missing
     lines: pd.Index  # where each row stood in the file
     has_labels: bool
     layout: Layout
-    has_header: bool = True
-    start: int = 1  # the line of the first row
+    start: int  # the line of the first row
+    head: int | None = 1  # and of the header
     ignored: tuple[int, ...] = ()  # the lines of titles and notes
     spaced: bool = False  # then a blank cell leaves no trace
 
-
-def from_text(text: Text, layout: Layout, data: bool, tidy: Tidy) -> Table:
-    if data and not text.spaced:
-        text.require_even_rows()
-    top = layout.skip + max(_SAMPLED_ROWS, _SAMPLED_CELLS // text.width)
-    if len(text.lines) > 2 * top and layout.decimal != ",":
-        with suppress(ValueError):  # then every cell is looked at, which names the cause
-            return from_cells(tidy(text.cells(top)), layout, data, text.spaced, text)
-    return from_cells(tidy(text.cells()), layout, data, text.spaced)
+    def holding(self, numbers: np.ndarray) -> Table:
+        return self._replace(values=pd.DataFrame(numbers, self.values.index, self.values.columns))
 
 
 def from_cells(
-    grid: pd.DataFrame, layout: Layout, data: bool, spaced: bool = False, whole: Text | None = None
+    grid: pd.DataFrame, spaced: bool, layout: Layout, data: bool, rest: Any = None
 ) -> Table:
-    """`data`: the values may well be whole numbers. The grid may be the top of a `whole` text."""
+    """`data`: the values may well be whole numbers. Any `rest` reads on from the grid's body."""
+    grid = grid.mask(grid.isin(layout.gaps), "NA") if layout.gaps else grid
     filled = grid.to_numpy().astype(bool) & (grid.index > layout.skip)[:, None]
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
     head, start, end = find_rows(grid, layout.header, bool(layout.skip), data, spaced)
@@ -85,12 +73,12 @@ def from_cells(
         raise ValueError(f"line {line} is short of values; between spaces, write NA for a gap")
     numbers, words = numbers_and_words(body[:_SAMPLED_ROWS])
     text = words.sum(axis=0) > np.maximum(numbers.sum(axis=0), len(body) > 1)
-    read: Callable[[pd.DataFrame], np.ndarray] = partial(to_numbers, decimal=layout.decimal)
-    if whole is not None:
-        body, read = whole.in_bulk(start, body.columns, body.columns[text]), _as_floats
-        ignored = ignored[ignored < start]
-    found = _select(body.set_axis(names, axis=1), text, layout, data, read, start)
-    return Table(*found, layout, head is not None, start, tuple(ignored), spaced)
+    if rest:
+        body, ignored = rest(body, text, layout.decimal), ignored[ignored < start]
+    table = _select(body.set_axis(names, axis=1), text, layout, data, start)
+    cells = table.values.set_axis(table.lines)
+    found = cells.to_numpy(float) if rest else to_numbers(cells, layout.decimal)
+    return table.holding(found)._replace(head=head, ignored=tuple(ignored), spaced=spaced)
 
 
 def from_columns(frame: pd.DataFrame, layout: Layout, data: bool) -> Table:
@@ -99,19 +87,12 @@ def from_columns(frame: pd.DataFrame, layout: Layout, data: bool) -> Table:
         frame = frame.set_axis(frame.index.to_flat_index().map(_joined).rename("")).reset_index()
     frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
     text = [not (kind.kind in "biufc" or getattr(kind, "ordered", False)) for kind in frame.dtypes]
-    read = partial(unlabelled, what="the file")
-    return Table(*_select(frame, np.array(text, bool), layout, data, read), layout)
+    table = _select(frame, np.array(text, bool), layout, data, 1)
+    return table.holding(unlabelled(table.values, "the file"))
 
 
-def _select(
-    body: pd.DataFrame,
-    text: np.ndarray,
-    layout: Layout,
-    data: bool,
-    read: Callable[[pd.DataFrame], np.ndarray],
-    start: int = 1,
-) -> tuple[pd.DataFrame, pd.Index, bool]:
-    """The values, their lines, and whether they have labels."""
+def _select(body: pd.DataFrame, text: np.ndarray, layout: Layout, data: bool, start: int) -> Table:
+    """With its cells as they are. `text` marks the columns that hold no numbers."""
     unmatched = set(layout.drop) - set(map(str, body.columns))
     left = np.array([str(name) not in layout.drop for name in body.columns], bool)
     body, text = body.loc[:, left], text[left]
@@ -141,15 +122,11 @@ def _select(
     if body.empty:
         raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
     labels = labels[rows].rename(labels.name if isinstance(labels.name, str) else None)
-    return pd.DataFrame(read(body), labels, body.columns), body.index, label is not None
+    return Table(body.set_axis(labels), body.index, label is not None, layout, start)
 
 
 def _joined(label: object) -> str:
     return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
-
-
-def _as_floats(cells: pd.DataFrame) -> np.ndarray:
-    return cells.to_numpy(float)
 
 
 def _texts(body: pd.DataFrame, place: int) -> pd.Series:

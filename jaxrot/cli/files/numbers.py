@@ -1,73 +1,61 @@
 """Read numbers and missing values from the text of cells."""
 
 import re
-from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "NaN"}
-GAPS |= {"NA", "N/A", "#N/A", "NAN", "NULL", "#NULL!", "<NA>"}
-_TRUTH = frozendict(true="1", false="0")
-_REAL = re.compile(r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf)")
+_GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "nan"}
+_GAPS |= {"na", "n/a", "#n/a", "null", "#null!", "<na>"}
+_WORDS = dict.fromkeys(_GAPS, np.nan) | {"true": 1.0, "false": 0.0}
 _COMPLEX = re.compile(r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
-_SWAPPED = str.maketrans(",.", ".,")
 
 
-def _plain(cell: str) -> str:
-    return _TRUTH.get(cell := cell.lower(), cell).replace("\N{MINUS SIGN}", "-")
+def _value(swapped: bool, cell: str) -> complex | None:
+    """NaN for a gap, and None for text. If `swapped`, commas mark decimals and points thousands."""
+    text = cell.replace(".", "'").replace(",", ".").replace("'", ",") if swapped else cell
+    try:
+        return None if "_" in text else float(text)  # Python would read 3_4 as 34
+    except ValueError:
+        text = text.lower().replace("\N{MINUS SIGN}", "-")
+    try:
+        if _COMPLEX.fullmatch(text):
+            return complex(text.replace("i", "j").replace("+-", "-"))
+        return float(text.replace(",", "") if _THOUSANDS.fullmatch(text) else text)
+    except ValueError:
+        return _WORDS.get(cell.lower())
 
 
 def is_number(cell: str) -> bool:
-    return bool(_REAL.fullmatch(plain := _plain(cell)) or _COMPLEX.fullmatch(plain))
+    return cell.lower() not in _GAPS and any(_value(x, cell) is not None for x in (False, True))
 
 
 def numbers_and_words(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Which cells are which. The others are missing values."""
     places, texts = pd.factorize(cells.to_numpy(object).ravel())
-    numbers = np.array([is_number(text) for text in texts], bool)
-    words = ~numbers & np.array([text.upper() not in GAPS for text in texts], bool)
-    return numbers[places].reshape(cells.shape), words[places].reshape(cells.shape)
+    kinds = np.array([(is_number(text), text.lower() in _GAPS) for text in texts], bool)
+    numbers, gaps = kinds.reshape(-1, 2)[places].T.reshape(2, *cells.shape)
+    return numbers, ~numbers & ~gaps
 
 
 def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
     """An error names the first cell that is neither a number nor missing."""
-    flat = cells.to_numpy(object).ravel()
-    if decimal != "," and "_" not in "".join(flat):  # Python would read 3_4 as 34
-        with suppress(ValueError):
-            gaps = pd.Series(flat, dtype=object).isin(GAPS)
-            return np.where(gaps, "nan", flat).astype(float).reshape(cells.shape)
-    places, texts = pd.factorize(flat)
+    flat = cells.to_numpy(object).ravel().tolist()
 
-    def named(text: str) -> str:
-        row, column = divmod(int(np.argmax(flat == text)), cells.shape[1])
-        return f"{text!r} on line {cells.index[row]}, in column '{cells.columns[column]}',"
+    def named(place: int) -> str:
+        row, column = divmod(place, cells.shape[1])
+        return f"{flat[place]!r} on line {cells.index[row]}, in column '{cells.columns[column]}',"
 
-    if decimal is None and (commas := [text for text in texts if "," in text and is_number(text)]):
-        points = any("." in text and is_number(text) for text in texts)
-        if points or all(map(_THOUSANDS.fullmatch, commas)):
-            raise ValueError(
-                f"the comma in {named(commas[0])} may mark decimals or thousands; "
-                "give --decimal , or --decimal ."
-            )
+    if not decimal and (comma := next((x for x in flat if "," in x and is_number(x)), None)):
+        points = any("." in text and is_number(text) for text in flat)
+        if points or all(_THOUSANDS.fullmatch(text) for text in flat if "," in text):
+            doubt = f"the comma in {named(flat.index(comma))} may mark decimals or thousands"
+            raise ValueError(f"{doubt}; give --decimal , or --decimal .")
         decimal = ","
-    values = [_value(text, decimal) for text in texts]
-    if None in values:
-        raise ValueError(
-            f"{named(texts[values.index(None)])} is not a number; correct it, "
-            "or see --drop, --header, --skip and --decimal"
-        )
-    return np.array(values)[places].reshape(cells.shape)
-
-
-def _value(cell: str, decimal: str | None) -> complex | None:
-    if cell.upper() in GAPS:
-        return np.nan
-    text = _plain(cell).translate(_SWAPPED) if decimal == "," else _plain(cell)
-    with suppress(ValueError):
-        if _REAL.fullmatch(text):
-            return float(text.replace(",", "") if _THOUSANDS.fullmatch(text) else text)
-        if _COMPLEX.fullmatch(text):
-            return complex(text.replace("i", "j").replace("+-", "-"))
-    return None
+    values = np.array(list(map(partial(_value, decimal == ","), flat)))
+    if values.dtype == object:
+        remedies = "correct it, or see --na, --drop, --header, --skip and --decimal"
+        raise ValueError(f"{named(values.tolist().index(None))} is not a number; {remedies}")
+    return values.reshape(cells.shape)

@@ -2,31 +2,30 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files import checks
-from jaxrot.cli.files.columns import chosen
-from jaxrot.cli.files.formats import FIELDS, TABLES, WORKBOOKS, read_sheet, read_table
-from jaxrot.cli.files.grid import read_text
-from jaxrot.cli.files.layout import Layout, Table, from_cells, from_columns, from_text
-from jaxrot.cli.files.triangles import symmetric, without_brackets
+from jaxrot.cli.files.bulk import in_bulk
+from jaxrot.cli.files.formats import TABLES, UNREAD, WORKBOOKS, read_array, read_sheet, read_table
+from jaxrot.cli.files.grid import cells, read_lines
+from jaxrot.cli.files.layout import Layout, Table, from_cells, from_columns
+from jaxrot.cli.files.triangles import coefficients, symmetric
 
+_TOP_LINES = 60  # by which a long file is judged
 _MARKS = re.compile(r"(?<=\d)[*\N{DAGGER}]+")  # of significance
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(NamedTuple):
     """Each method returns a DataFrame (an array for .npy), and tells `say` what it read."""
 
     say: Callable[[str], None]
-    layout: Layout = field(default_factory=Layout)
-    encoding: str = "utf-8"
+    layout: Layout = Layout()
+    encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
 
@@ -44,39 +43,38 @@ class Reader:
         return self._read(path, symmetric)
 
     def _read(self, path: Path, check: Callable[[Table], Any], data: bool = False) -> Any:
-        suffix = path.suffix.lower()
-        if suffix in (".xls", ".ods", ".rds", ".rdata", ".mat", *FIELDS):
-            raise ValueError(f"{path}: such files are not read here; save it as .csv or .xlsx")
-        if suffix == ".npy":
-            array = _load_array(path)
-            if self.layout.columns and array.ndim:
-                array = array[..., chosen(range(1, array.shape[-1] + 1), self.layout.columns)]
-            self.say(f"Read {path}: {array.dtype} array of shape {array.shape}")
-            return array
-
-        def tidy(grid: pd.DataFrame) -> pd.DataFrame:
-            grid = grid if data else grid.map(partial(_MARKS.sub, "")).astype(object)
-            return without_brackets(grid) if check is symmetric else grid
-
-        if suffix in TABLES:
-            parse = partial(from_columns, read_table(path))
-        elif suffix in WORKBOOKS:
-            parse = partial(from_cells, tidy(read_sheet(path, self.sheet)))
-        else:
-            parse = partial(from_text, read_text(path, self.encoding, self.delimiter), tidy=tidy)
         try:
-            values = check(table := parse(self.layout, data))
+            if path.suffix.lower() == ".npy":
+                values = read_array(path, self.layout.columns)
+                found = f"{values.dtype} array of shape {values.shape}"
+            else:
+                values = check(table := self._table(path, data, check is symmetric))
+                found = _describe(table)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
-        self.say(f"Read {path}: {_describe(table)}")
+        self.say(f"Read {path}: {found}")
         return values
 
-
-def _load_array(path: Path) -> np.ndarray:
-    try:
-        return np.lib.format.open_memmap(path, mode="r")  # which never unpickles
-    except ValueError as error:
-        raise ValueError(f"{path} is not a whole .npy file of numbers ({error})") from error
+    def _table(self, path: Path, data: bool, square: bool) -> Table:
+        if (suffix := path.suffix.lower()) in UNREAD:
+            raise ValueError("such files are not read here; save it as .csv or .xlsx")
+        if suffix in TABLES:
+            return from_columns(read_table(path), self.layout, data)
+        if suffix in WORKBOOKS:
+            grid, spaced = read_sheet(path, self.sheet), False
+        else:
+            lines, delimiter = read_lines(path, self.encoding, self.delimiter)
+            spaced, top = delimiter == " ", self.layout.skip + _TOP_LINES
+            if data and len(lines) > 2 * top:
+                with suppress(ValueError):  # then every cell is looked at, which names the cause
+                    grid, rest = (
+                        cells(lines[:top], delimiter, data),
+                        partial(in_bulk, lines, delimiter),
+                    )
+                    return from_cells(grid, spaced, self.layout, data, rest)
+            grid = cells(lines, delimiter, data)
+        grid = grid if data else grid.map(partial(_MARKS.sub, "")).astype(object)
+        return from_cells(coefficients(grid) if square else grid, spaced, self.layout, data)
 
 
 def _describe(table: Table) -> str:
@@ -86,7 +84,7 @@ def _describe(table: Table) -> str:
 
     values = table.values
     rows = f"{len(values)} rows ({span(values.index, table.has_labels, 'no labels')})"
-    columns = f"{values.shape[1]} columns ({span(values.columns, table.has_header, 'no header')})"
+    columns = f"{values.shape[1]} columns ({span(values.columns, bool(table.head), 'no header')})"
     skipped = f"; skipped the text on line {', '.join(map(str, table.ignored[:8]))}"
     gaps = table.lines[-1] + 1 - table.start - len(table.lines)
     empty = f"; left out {gaps} empty or dropped rows" if gaps else ""

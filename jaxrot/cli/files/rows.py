@@ -8,6 +8,7 @@ import pandas as pd
 from jaxrot.cli.files.numbers import is_number, numbers_and_words
 
 _SAMPLED_CELLS = 30_000
+_APPENDIX = re.compile(r"(?i)ss loadings|(factor|component) (correlation|transformation)")
 _NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
 
 
@@ -20,6 +21,7 @@ def find_rows(
     """
     end = max(30, _SAMPLED_CELLS // max(grid.shape[1], 1))
     grid = pd.concat([grid[:end], grid[end:][-end:]])
+    grid = grid if data else _without_appendix(grid)
     numbers, words = numbers_and_words(grid)
     if not numbers.any():
         raise ValueError("it holds no numbers; if it should, give --delimiter")
@@ -73,6 +75,17 @@ def find_rows(
     return None if head is None else lines[head], start, lines[last]
 
 
+def _without_appendix(grid: pd.DataFrame) -> pd.DataFrame:
+    """What programs print below loadings, unless the variables come again there."""
+    counted = numbers_and_words(grid)[0].any(axis=1)
+    for row in range(4, len(grid)):
+        titled = not counted[row - 1 : row + 1].all() and _APPENDIX.search(" ".join(grid.iloc[row]))
+        if titled and len(above := np.flatnonzero(counted[:row])) > 2:
+            again = grid.iat[above[-1], 0] in {*grid.iloc[row:, 0]} - {""}
+            return grid if again else grid.iloc[: above[-1] + 1]
+    return grid
+
+
 def could_label(column: pd.Series) -> bool:
     """Text, or different whole numbers."""
     if all(map(is_number, column)):
@@ -88,20 +101,25 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
     corner, *rest = rows.iloc[0]
     if not headed and not corner and all(rest) and could_label(rows.iloc[1:, 0]):
         return True
-    cells = pd.Series(list(filter(is_number, rows.iloc[0])), dtype=str)
-    axis = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy()
-    steps, whole = np.diff(axis), cells.str.isdecimal().all()
-    if not len(steps) or not ((steps > 0).all() or (steps < 0).all()):
+    axis, below = _numbers(rows.iloc[:1]), _numbers(rows.iloc[1:30, -max(len(rest), 1) :])
+    steps, whole = np.diff(axis), all(map(str.isdecimal, filter(is_number, rows.iloc[0])))
+    monotonic = (steps > 0).all() or (steps < 0).all()
+    if len(axis) < min(rows.shape[1], 2) or not monotonic or not len(below):
         return False
-    below = pd.Series(list(filter(is_number, rows.iloc[1:30, 1:].to_numpy().ravel())), dtype=str)
-    fractional = below.str.contains(r"[.,]\d").mean() > 0.5
+    fractional = np.mean(below % 1 != 0) > 0.5
     counting = whole and axis[0] <= 1 and (steps == 1).all()
-    unlike_values = len(axis) > 2 or not data and (axis[0] or not rest[-1])
+    unlike_values = len(axis) > 2 or not data and rest and (axis[0] or not rest[-1])
     if counting and (len(axis) > 9 or fractional and unlike_values):
         return True
     regular = data and (len(axis) > 9 or len(axis) > 3 and np.allclose(steps, steps[0], 0.1))
-    if not headed and (regular or whole and fractional and steps[0] > 0):
-        raise ValueError(
-            f"line {rows.index[0]} may be column numbers or values; give --header or --no-header"
-        )
+    answers = data and len(rows) > 20 and len(axis) > 2 and not (below % 1).any()
+    unlike = whole and fractional or answers and (axis[-1] > below.max() or not whole)
+    if not headed and (regular or unlike and (steps > 0).all()):
+        doubt = f"line {rows.index[0]} may be column numbers or values"
+        raise ValueError(f"{doubt}; give --header or --no-header")
     return False
+
+
+def _numbers(cells: pd.DataFrame) -> np.ndarray:
+    texts = pd.Series(cells.to_numpy().ravel(), dtype=str).str.replace(",", ".")
+    return pd.to_numeric(texts, errors="coerce").dropna().to_numpy(float)

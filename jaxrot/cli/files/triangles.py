@@ -1,19 +1,30 @@
 """Correlations as papers print them: either triangle, with or without the diagonal."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files.layout import Table
 
+_TEST = re.compile(r"Sig\. \([12]-tailed\)")
+_KIND = re.compile(r"^((Pearson )?Correlation( Coefficient)?|Spearman's rho|Kendall's tau_b)$")
 _BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
 _DESCRIPTIVE = re.compile(
     r"m|mean|s\.?d\.?|n|alpha|range|min|max|\N{GREEK SMALL LETTER ALPHA}", re.I
 )
 
 
-def without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
+def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows and the words that SPSS prints between them."""
+    tests = grid.map(_TEST.fullmatch).notna().any(axis=1)
+    counts = tests.shift(fill_value=False) & (grid == "N").any(axis=1)
+    beside = tests.cummax() if tests.sum() == 1 else tests | counts  # a block, or a row for each
+    return _without_brackets(grid[~beside].map(partial(_KIND.sub, "")).astype(object))
+
+
+def _without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
     """Those round the reliabilities, all along a diagonal. Elsewhere they may mean a minus."""
     rows, columns = np.nonzero(grid.map(_BRACKETED.fullmatch).notna().to_numpy())
     if (
@@ -29,7 +40,7 @@ def without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
 
 def symmetric(table: Table) -> pd.DataFrame:
     values = table.values
-    if table.has_header and table.has_labels:
+    if table.head and table.has_labels:
         for own, other in ((values.index, values.columns), (values.columns, values.index)):
             extra = [
                 x
@@ -39,7 +50,7 @@ def symmetric(table: Table) -> pd.DataFrame:
             if extra:
                 options = " ".join(f"--drop {name}" for name in extra)
                 raise ValueError(f"it holds descriptive statistics too; give {options}")
-    if table.has_header and values.index.is_unique and set(values.columns) == set(values.index):
+    if table.head and values.index.is_unique and set(values.columns) == set(values.index):
         values = values[values.index]
     matrix = values.to_numpy()
     counts = np.sum(~np.isnan(matrix), axis=1)
@@ -75,7 +86,7 @@ def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np
     rows, columns = values.index, values.columns
     names = rows if table.has_labels else columns
     lower = np.isnan(matrix[0, 1:]).all()
-    named = table.has_header and table.has_labels and not (np.diagonal(matrix) == 1).all()
+    named = table.head and table.has_labels and not (np.diagonal(matrix) == 1).all()
     offset = named and (rows[:-1].equals(columns[1:]) or rows[1:].equals(columns[:-1]))
     if len(rows) == len(columns) and (offset or table.layout.diagonal == "absent"):
         matrix = np.pad(matrix, [(1, 0), (0, 1)][:: 1 if lower else -1], constant_values=np.nan)

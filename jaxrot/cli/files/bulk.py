@@ -1,0 +1,31 @@
+"""Let pandas read the body of a long data file, which is ten times as quick as cell by cell."""
+
+import io
+
+import numpy as np
+import pandas as pd
+
+from jaxrot.cli.files.numbers import to_numbers
+from jaxrot.cli.files.rows import could_label
+
+
+def in_bulk(
+    lines: list[str], delimiter: str, top: pd.DataFrame, text: np.ndarray, decimal: str | None
+) -> pd.DataFrame:
+    """All rows like those of the `top`, whose `text` columns stay so; or an error."""
+    cells, lines = top.loc[:, ~text], lines[top.index[0] - 1 :]
+    to_numbers(cells, decimal)  # which refuses a comma that may mark thousands
+    decimal = decimal or ("," if "," in "".join(cells.to_numpy().ravel()) else ".")
+    worded = {*top.columns[text], *top.columns[: int(could_label(top.iloc[:, 0]))]}
+    plain = [each for each in range(lines[0].count(delimiter) + 1) if each not in worded]
+    body = pd.read_csv(
+        io.BytesIO("\n".join(lines).encode()), sep=delimiter, header=None, decimal=decimal,
+        dtype=dict.fromkeys(plain, float) | dict.fromkeys(worded, object), skipinitialspace=True,
+        na_values=dict.fromkeys(plain, ("", ".", "NA", "NaN")), keep_default_na=False,
+    )  # fmt: skip
+    even = len({line.count(delimiter) for line in lines}) == 1 and len(body) == len(lines)
+    filled = body.select_dtypes(float).notna()
+    if not (even and filled.any(axis=1).all() and filled.any()[lambda x: x].index.isin(top).all()):
+        raise ValueError("an irregular table")
+    body[[*worded]] = body[[*worded]].map(str.strip)
+    return body.reindex(columns=top.columns).set_axis(body.index + top.index[0])
