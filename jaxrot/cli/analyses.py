@@ -1,5 +1,6 @@
 """What `jaxrot pca` and `jaxrot factor` share."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from itertools import chain, filterfalse
@@ -72,10 +73,12 @@ def codes_of(words: list[str] | None, table: Any) -> Any:
     for word in words:
         column, _, numbers = word.rpartition("=")
         chosen = [look_up("column", column, {str(x): x for x in names})] if column else names
+        if re.fullmatch(r"-?\d+,\d+", numbers):
+            raise ValueError(f"--na {word} may be one code or two; write a point, or --na for each")
         try:
             own = list(map(float, numbers.split(",")))
         except ValueError:
-            raise ValueError(f"for one column --na takes numbers, not {word!r}") from None
+            raise ValueError(f"--na {word} is no plain number") from None
         for name in chosen:
             codes[name] += own
     return codes

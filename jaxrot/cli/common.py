@@ -28,6 +28,7 @@ NOT_CONVERGED = 3
 
 def reader(arguments: Namespace) -> Reader:
     """For the command's main file."""
+    codes = getattr(arguments, "na", None) or ()
     layout = Layout(
         arguments.header,
         arguments.labels,
@@ -37,7 +38,7 @@ def reader(arguments: Namespace) -> Reader:
         arguments.skip,
         arguments.columns,
         getattr(arguments, "diagonal", None),
-        tuple(word for word in getattr(arguments, "na", None) or () if is_wordy(word)),
+        tuple(code.rpartition("=")[2] for code in codes if is_wordy(code)),
     )
     return Reader(
         _speaker(arguments), layout, arguments.encoding, arguments.delimiter, arguments.sheet
@@ -46,7 +47,7 @@ def reader(arguments: Namespace) -> Reader:
 
 def is_wordy(code: str) -> bool:
     """Whether this --na is text, which the reader blanks; the analysis takes the others."""
-    return code != "none" and "=" not in code and not all(map(is_number, code.split(",")))
+    return code != "none" and not all(map(is_number, code.rpartition("=")[2].split(",")))
 
 
 def _speaker(arguments: Namespace) -> Callable[[str], None]:

@@ -59,6 +59,14 @@ def test_pca(capsys):
     assert "Communality" in capsys.readouterr().out
 
 
+def test_codes_as_words_and_with_a_comma(capsys):
+    ITEMS.to_csv("coded.csv", index=False, na_rep="refused")
+    assert run(["pca", "coded.csv", "-n", "3", "--na", "refused", "--json"]) == 0
+    assert_close(json.loads(capsys.readouterr().out)["loadings"], pca(ITEMS, 3).loadings)
+    assert run(["pca", "coded.csv", "--na", "refused", "--na=-9,99"]) == 2
+    assert "one code or two" in capsys.readouterr().err
+
+
 def test_a_questionnaire_with_codes_gets_its_whole_report(capsys, tmp_path):
     ITEMS.fillna(-99).to_csv("coded.csv", index=False)
     assert run(["factor", "coded.csv"]) == 2

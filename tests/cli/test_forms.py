@@ -92,6 +92,7 @@ def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
         "Variable,1,2,3\n1. a\n2. b,.48\n3. c,.42,.56\n4. d,.30,-.40,.35\nNote. N = 200.\n",
         "1.00 0.48 0.42  0.30\n     1.00 0.56 -0.40\n          1.00  0.35\n                1.00\n",
         SPSS_CORRELATIONS,
+        SPSS_CORRELATIONS.replace("Sig. (2-tailed", "Signifikanz (2-seitig").replace("Pea", "Kea"),
         "Correlation Matrix\n\t\ta\tb\tc\td\nCorrelation\ta\t1\n\tb\t.48\t1\n\tc\t.42\t.56\t1\n"
         "\td\t.30\t-.40\t.35\t1\nSig. (1-tailed)\ta\n\tb\t.000\n\tc\t.001\t.000\n",
     ],
@@ -131,6 +132,7 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
         " V1  0.71*  0.32*\n V2  0.58*  -0.44\n V3  0.55*  -0.47*\n",
         "  ---------------\n  Item |  F1  F2\n  -----+---------\n"
         "  a | .71 .32\n  b | .58 -.44\n  c | .55 -.47\n  ---------------\n",
+        "Uniquenesses:\n a b c\n.4 .5 .5\n\n"
         "Loadings:\n  F1 F2\na .71 .32\nb .58 -.44\nc .55 -.47\n\n   F1 F2\nSS loadings 1.1 .5\n"
         "Proportion Var .38 .17\n\nFactor Correlations:\n F1 F2\nF1 1 .2\nF2 .2 1\n",
         "GEOMIN ROTATED LOADINGS\n  1  2\nV1 .71 .32\nV2 .58 -.44\nV3 .55 -.47\n\n"
@@ -187,6 +189,12 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("data", ROWS + ",".join(map(str, MANY.sum())), "totals.*--drop '41'"),
         ("data", ROWS + ",,,\n" + ",".join(map(str, MANY.mean().round(2))), "--drop '42'"),
         ("data", ROWS.replace("q1,q2,q3,q4", "1,2,5,9"), "--header"),
+        ("data", MANY.to_csv() + "Sample size,40,,,", "'Sample size' looks like a note"),
+        ("data", MANY.to_csv() + "\nWave,2", "'Wave' looks like a note"),
+        ("data", "a;b\n1,25;2,5\n3,5;9.125\n", "'9.125' on line 3"),
+        ("loadings", LOADINGS + "\nReliability,.8,.7,.7", "'Reliability' looks like a summary"),
+        ("loadings", LOADINGS + "A,1,.2,.1\nB,.2,1,0\nC,.1,0,1", "--drop 'A' --drop 'B'"),
+        ("correlations", " a b\na 1 .2\nb .2 1\nc .1 .3\n c d\na .1 .1\nb .3 0", "another table"),
         ("data", ROWS + "1,2,3\n1,2,3,4", "line 42 has 3 cells"),
         ("data", ROWS + "1,2,3,4,5\n1,2,3,4", "line 42 has 5 cells"),
         ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),

@@ -135,7 +135,7 @@ def _undeclared(code: float, codes: np.ndarray, variables: Axis | None, places: 
     shown = [f"{each:.7g}" for each in np.unique(codes)]
     return ValueError(
         f"{code:.7g} in {listed(variables, places)} looks like a code for missing values; "
-        f"declare it with na_values=[{', '.join(shown)}] (--na={','.join(shown)}), or give "
+        f"declare it with na_values=[{', '.join(shown)}] (--na={' --na='.join(shown)}), or give "
         "na_values=[] (--na none) if it is a true value"
     )
 

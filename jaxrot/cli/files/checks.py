@@ -19,6 +19,7 @@ _SUMMARY_COLUMN = re.compile(
 _SUMMARY_ROW = re.compile(
     r"total|sum|mean|average|sd|share( of .*)?|cumulative|eigenvalues?|ss loadings"
     r"|(%|prop|cum|explained).* var.*|variance( expl.*)?|proportion explained|cumulative proportion"
+    r"|expl\.var|prp\.totl"
     r"|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]|ave",
     re.I,
 )
@@ -30,6 +31,9 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
     _refuse_intruders(table)
     _refuse(table, "column", filter(_SUMMARY_COLUMN.fullmatch, map(str, values)), "a summary")
     if table.has_labels and len(values.columns) > 1:
+        phi = values.index[-len(values.columns) :]
+        apart = phi if phi.equals(values.columns) and len(values) > len(phi) else _set_apart(table)
+        _refuse(table, "row", apart, "a summary or a note")
         _refuse(table, "row", values.index[np.isnan(sizes).all(axis=1)], "a heading")
     for row, column in np.argwhere(np.isnan(sizes))[:1]:
         raise ValueError(
@@ -61,14 +65,26 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
 
 
 def data(table: Table) -> pd.DataFrame:
-    values = table.values
+    values, numbers = table.values, table.values.to_numpy().real
     if "Duration (in seconds)" in values and not table.layout.columns:
         raise ValueError("it holds a survey's records too; choose the items with --columns")
     _refuse_intruders(table)
-    if len(values) > 20 and values.shape[1] > 2:
-        below = _totals(pd.DataFrame(values.to_numpy().real[:, :50]))
+    if len(values) > 20 and values.shape[1] > 2 and not np.isinf(numbers).any():
+        below = _totals(real := pd.DataFrame(numbers[:, :50], values.index))
         _refuse(table, "row", values.index[len(values) - below :], "totals or means")
+        above, last = real.iloc[:-3], real.iloc[-3:]
+        beyond = ((last < above.min()) | (last > above.max())).any(axis=1).astype(int)
+        signs = beyond + (last.count(axis=1) == 1) + last.index.isin(_set_apart(table))
+        _refuse(table, "row", last.index[signs > 1], "a note")
     return values
+
+
+def _set_apart(table: Table) -> pd.Index:
+    """The last few rows, if the table's only empty rows stand before them."""
+    lines = table.lines.union(table.dropped)
+    breaks = np.flatnonzero(np.diff(lines) > 1) + 1
+    few = len(breaks) == 1 and len(lines) - breaks[0] <= min(3, breaks[0] / 3)
+    return table.values.index[table.lines >= (lines[breaks[0]] if few else np.inf)]
 
 
 def _totals(values: pd.DataFrame) -> int:

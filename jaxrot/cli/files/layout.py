@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.columns import chosen
-from jaxrot.cli.files.numbers import numbers_and_words, to_numbers
+from jaxrot.cli.files.numbers import is_number, numbers_and_words, to_numbers
 from jaxrot.cli.files.rows import could_label, find_rows
 from jaxrot.labels import any_axis, listed, unlabelled
 from jaxrot.names import unknown
@@ -34,6 +34,7 @@ class Table(NamedTuple):
     lines: pd.Index  # where each row stood in the file
     has_labels: bool
     layout: Layout
+    dropped: pd.Index  # the lines that it leaves out
     start: int  # the line of the first row
     head: int | None = 1  # and of the header
     ignored: tuple[int, ...] = ()  # the lines of titles and notes
@@ -63,7 +64,8 @@ def from_cells(
         names = [name or over.at[head - 1, place] for place, name in grid.loc[head].items()]
     # R's write.table leaves out the corner of the header.
     if names[0] and not names[-1] and layout.labels is not False:
-        if not layout.labels and (is_identifier(names[0]) or not could_label(body.iloc[:, 0])):
+        named = is_identifier(names[0]) and (not spaced or is_number(body.iat[0, 0]))
+        if not layout.labels and (named or not could_label(body.iloc[:, 0])):
             raise ValueError(
                 f"line {head} has one name too few; "
                 "name the last column, or give --labels if the first one holds labels"
@@ -118,11 +120,12 @@ def _select(body: pd.DataFrame, text: np.ndarray, layout: Layout, data: bool, st
             f"there is text in {listed(any_axis(worded), range(len(worded)))}; choose the variables"
             f" with --columns, or give --drop {str(worded[0])!r}{' and so on' * (len(worded) > 1)}"
         )
-    body = body.iloc[(rows := ~labels.astype(str).isin(unmatched)), places]
+    rows = ~labels.astype(str).isin(unmatched)
+    body, dropped = body.iloc[rows, places], body.index[~rows]
     if body.empty:
         raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
     labels = labels[rows].rename(labels.name if isinstance(labels.name, str) else None)
-    return Table(body.set_axis(labels), body.index, label is not None, layout, start)
+    return Table(body.set_axis(labels), body.index, label is not None, layout, dropped, start)
 
 
 def _joined(label: object) -> str:

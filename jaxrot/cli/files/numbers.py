@@ -49,10 +49,11 @@ def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
         return f"{flat[place]!r} on line {cells.index[row]}, in column '{cells.columns[column]}',"
 
     if not decimal and (comma := next((x for x in flat if "," in x and is_number(x)), None)):
-        points = any("." in text and is_number(text) for text in flat)
-        if points or all(_THOUSANDS.fullmatch(text) for text in flat if "," in text):
-            doubt = f"the comma in {named(flat.index(comma))} may mark decimals or thousands"
-            raise ValueError(f"{doubt}; give --decimal , or --decimal .")
+        point = next((text for text in flat if "." in text and is_number(text)), None)
+        if point or all(_THOUSANDS.fullmatch(text) for text in flat if "," in text):
+            doubt = f"and {named(flat.index(point))} a point" if point else "perhaps for thousands"
+            remedies = "correct that, or give --decimal , or --decimal ."
+            raise ValueError(f"{named(flat.index(comma))} has a comma, {doubt}; {remedies}")
         decimal = ","
     values = np.array(list(map(partial(_value, decimal == ","), flat)))
     if values.dtype == object:

@@ -8,7 +8,9 @@ import pandas as pd
 from jaxrot.cli.files.numbers import is_number, numbers_and_words
 
 _SAMPLED_CELLS = 30_000
-_APPENDIX = re.compile(r"(?i)ss loadings|(factor|component) (correlation|transformation)")
+_APPENDIX = re.compile(
+    r"(?i)ss loadings|(factor|component) (correlation|transformation|rotation m)"
+)
 _NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
 
 
@@ -51,10 +53,8 @@ def find_rows(
     wide = filled >= (min(width, max(numeric.sum() / 2, 3)) if data and not spaced else width)
     heading = wide & ((names > values) | (counts == 0) & prose)
     heads = np.flatnonzero(heading[:full])
-    for row in (
-        full
-        + np.flatnonzero((heading & ~garbled & (names > 1 - spaced) & (not data))[full:last])[:1]
-    ):
+    again = (heading & (names > 1 - spaced) | (names > 0) & (values == 0)) & ~garbled & (not data)
+    for row in full + np.flatnonzero(again[full:last])[:1]:
         raise ValueError(f"line {lines[row]} begins another table or block; keep only one")
     head = int(heads[-1]) if len(heads) else None
     if data and not spaced and len(heads):  # below the names may stand units, or questions
@@ -76,7 +76,9 @@ def find_rows(
 
 
 def _without_appendix(grid: pd.DataFrame) -> pd.DataFrame:
-    """What programs print below loadings, unless the variables come again there."""
+    """What programs print below loadings, unless the variables come again there; and R above."""
+    if len(titles := grid.index[(grid == "Loadings:").any(axis=1)]) == 1:
+        grid = grid.loc[titles[0] :]
     counted = numbers_and_words(grid)[0].any(axis=1)
     for row in range(4, len(grid)):
         titled = not counted[row - 1 : row + 1].all() and _APPENDIX.search(" ".join(grid.iloc[row]))

@@ -1,15 +1,13 @@
 """Correlations as papers print them: either triangle, with or without the diagonal."""
 
 import re
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files.layout import Table
 
-_TEST = re.compile(r"Sig\. \([12]-tailed\)")
-_KIND = re.compile(r"^((Pearson )?Correlation( Coefficient)?|Spearman's rho|Kendall's tau_b)$")
+_TEST = re.compile(r"Sig\w*\.? \(([12]-\w+|(bi|uni)lat\w+)\)")  # in SPSS's languages
 _BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
 _DESCRIPTIVE = re.compile(
     r"m|mean|s\.?d\.?|n|alpha|range|min|max|\N{GREEK SMALL LETTER ALPHA}", re.I
@@ -18,10 +16,14 @@ _DESCRIPTIVE = re.compile(
 
 def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
     """Without the rows and the words that SPSS prints between them."""
-    tests = grid.map(_TEST.fullmatch).notna().any(axis=1)
+    marks = grid.map(_TEST.fullmatch).notna()
+    tests, place = marks.any(axis=1), marks.any().to_numpy().argmax() if marks.size else 0
     counts = tests.shift(fill_value=False) & (grid == "N").any(axis=1)
     beside = tests.cummax() if tests.sum() == 1 else tests | counts  # a block, or a row for each
-    return _without_brackets(grid[~beside].map(partial(_KIND.sub, "")).astype(object))
+    grid = grid[~beside].mask(grid.isin(["Correlation", "Korrelation"]), "")
+    if tests.any():  # the labels stand next to the names of these rows
+        grid.iloc[:, [*range(place - 1), place]] = ""
+    return _without_brackets(grid)
 
 
 def _without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
