@@ -17,7 +17,7 @@ from jaxrot.trees import is_traced
 
 PHI_TITLE = "Factor correlations"
 MOST_ROWS, _MOST_OPTIMA = 60, 5
-_LONG = 2000  # rows
+LONG_ROWS = 2000
 
 
 class Printed:
@@ -137,7 +137,7 @@ def as_text(parts: Iterator[Any], most_rows: int | None = MOST_ROWS) -> str:
 
 
 def _table_text(table: Any, most_rows: int | None) -> str:
-    if most_rows or len(table) < _LONG:
+    if most_rows or len(table) < LONG_ROWS:
         return table.to_string(max_rows=most_rows)
     # pandas takes seconds to lay out a million cells.
     labels = [str(table.index.name or ""), *map(str, table.index)]

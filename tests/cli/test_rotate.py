@@ -124,3 +124,13 @@ def test_all_criteria_are_listed(capsys):
     listing = capsys.readouterr().out
     assert all(name in listing for name in criteria.__all__)
     assert "geomin(epsilon=0.01): orthogonal or oblique" in listing
+
+
+def test_a_long_table_is_abridged_only_if_a_file_holds_it(capsys, tmp_path):
+    np.save(source := tmp_path / "long.npy", np.tile(HARMAN8, (300, 1)))
+    words = ["rotate", str(source), "--n-starts", "1"]
+    assert run(words) == 0
+    assert capsys.readouterr().out.count("\n") > 2400
+    assert run([*words, "-o", str(tmp_path / "all.npy")]) == 0
+    assert capsys.readouterr().out.count("\n") < 100
+    assert np.load(tmp_path / "all.npy").shape == (2400, 2)

@@ -52,6 +52,17 @@ class Blocks:
         parts = self._pass(_summed, task, static, arguments)
         return jax.tree.map(lambda *each: reduce(np.add, each)[()], *parts)
 
+    def plain_total(self, task: Callable[[Block], Any]) -> Any:
+        """The same for a function in NumPy."""
+
+        def work(number: int) -> Any:
+            share = jax.tree.map(np.asarray, self._shares[number])
+            parts = (take(share, index) for index in range(self._count))
+            shape = self.rows, self._size, self._real
+            return reduce(_added, (task(_block(*shape, *each)) for each in parts))
+
+        return reduce(_added, self._team(work, len(self._shares)))
+
     def stack(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
         """Its results for each block in turn."""
         parts = self._pass(_stacked, task, static, arguments)
@@ -94,17 +105,20 @@ class Blocks:
         return blocks
 
 
+def _block(rows: int, size: int, real: Any, arrays: Any, first: Any) -> Block:
+    places = first + np.arange(size, dtype=np.int32)
+    return Block(arrays, places.astype(real), (places < rows).astype(real))
+
+
+_added = partial(jax.tree.map, np.add)
+
+
 @remembered
 def _compile(key: Any, examples: Any) -> Callable[..., Any]:
     loop, task, static, rows, size, real = key
 
     def share(given: Any, arguments: Any) -> Any:
-        def one(block: Any) -> Any:
-            places = block[1] + lax.iota(np.int32, size)
-            counted = (places < rows).astype(real)
-            return task(static, Block(block[0], places.astype(real), counted), *arguments)
-
-        return loop(one, given)
+        return loop(lambda each: task(static, _block(rows, size, real, *each), *arguments), given)
 
     with in_jax():
         return compile_here(share, examples, IN_SEQUENCE)

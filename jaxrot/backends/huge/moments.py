@@ -4,13 +4,13 @@ A sum that is quadratic in the squared loadings depends on the rows only through
 moments of those squares. A few weighted nodes with the same moments then stand in for all rows.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxrot.backends.huge import passes
 from jaxrot.backends.huge.blocks import Block, Blocks
@@ -27,7 +27,7 @@ class Moments:
 
     def __init__(self, blocks: Blocks, root: np.ndarray, inverse: np.ndarray) -> None:
         self._rows, self._root = blocks.rows, root
-        self._gram, bands = blocks.total(_moments, None, inverse)
+        self._gram, *bands = blocks.plain_total(partial(_moments, inverse))
         self._fourth = np.concatenate([band.ravel() for band in bands])[_sources(len(root))]
 
     def terms(self, split: RowSums, turn: np.ndarray, *given: Any) -> Any:
@@ -42,18 +42,22 @@ class Moments:
         return (sums, of_turn @ self._root.T, of_carried), model
 
 
-def _moments(_: None, block: Block, inverse: Array) -> tuple[Array, list[Array]]:
-    """By symmetry, the products of indices a <= b <= c <= d are all there are."""
-    algebra, size = Algebra(), len(inverse)
-    rows = algebra.product(inverse, passes.judged(block)) * block.counted
-    later = lax.optimization_barrier(jnp.concatenate([rows[c] * rows[c:] for c in range(size)]).T)
-    bands = []
-    for begin in range(0, size, _BAND):
-        earlier = [rows[b] * rows[: b + 1] for b in range(begin, min(begin + _BAND, size))]
-        bands.append(
-            algebra.product(jnp.concatenate(earlier), later[:, _pair_numbers(size)[begin, begin] :])
-        )
-    return algebra.cross(rows, rows), bands
+def _moments(inverse: np.ndarray, block: Block) -> list[np.ndarray]:
+    """By symmetry, the products of indices a <= b <= c <= d are all there are.
+
+    NumPy makes them as quickly as compiled code, which would take a second to compile.
+    """
+    rows, size = inverse @ passes.judged(block) * block.counted, len(inverse)
+    uppers = np.diagonal(_pair_numbers(size))
+    lowers = np.cumsum([*range(size + 1), *[0] * _BAND])
+    earlier, later = np.empty((2, lowers[size], rows.shape[1]))
+    for b, row in enumerate(rows):
+        np.multiply(row, rows[: b + 1], out=earlier[lowers[b] : lowers[b + 1]])
+        np.multiply(row, rows[b:], out=later[uppers[b] : uppers[b] + size - b])
+    bands = [
+        earlier[lowers[b] : lowers[b + _BAND]] @ later[uppers[b] :].T for b in range(0, size, _BAND)
+    ]
+    return [rows @ rows.T, *bands]
 
 
 @lru_cache(maxsize=4)
