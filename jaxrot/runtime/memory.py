@@ -12,7 +12,7 @@ TRIFLE = 2**26  # bytes: not worth asking the system about
 
 
 def keep_at_hand(size: int) -> None:
-    """For a NumPy loop whose temporaries add up to so many bytes, or it spends 3/4 in page faults.
+    """Before a NumPy loop with so many bytes of temporaries, which page faults would slow.
 
     glibc returns freed memory to the system beyond twice the largest block (to 32 MB) it has freed.
     """

@@ -66,11 +66,9 @@ class Reader(NamedTuple):
             lines, delimiter = read_lines(path, self.encoding, self.delimiter)
             spaced, top = delimiter == " ", self.layout.skip + _TOP_LINES
             if data and len(lines) > 2 * top:
+                rest = partial(in_bulk, lines, delimiter)
                 with suppress(ValueError):  # then every cell is looked at, which names the cause
-                    grid, rest = (
-                        cells(lines[:top], delimiter, data),
-                        partial(in_bulk, lines, delimiter),
-                    )
+                    grid = cells(lines[:top], delimiter, data)
                     return from_cells(grid, spaced, self.layout, data, rest)
             grid = cells(lines, delimiter, data)
         grid = grid if data else grid.map(partial(_MARKS.sub, "")).astype(object)

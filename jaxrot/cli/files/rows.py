@@ -9,7 +9,7 @@ from jaxrot.cli.files.numbers import is_number, numbers_and_words
 
 _SAMPLED_CELLS = 30_000
 _APPENDIX = re.compile(
-    r"(?i)ss loadings|(factor|component) (correlation|transformation|rotation m)"
+    r"(?i)\bss loadings|(factor|component) (correlation|transformation|rotation m)"
 )
 _NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
 
