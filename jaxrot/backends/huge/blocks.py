@@ -49,8 +49,7 @@ class Blocks:
 
     def total(self, task: Callable[..., Any], static: Hashable, *arguments: Any) -> Any:
         """The sum over the blocks of `task(static, block, *arguments)`, a JAX function."""
-        parts = self._pass(_summed, task, static, arguments)
-        return jax.tree.map(lambda *each: reduce(np.add, each)[()], *parts)
+        return reduce(_added, self._pass(_summed, task, static, arguments))
 
     def plain_total(self, task: Callable[[Block], Any]) -> Any:
         """The same for a function in NumPy."""
