@@ -140,7 +140,7 @@ def present(
         table = fit.table(hide=arguments.hide or 0, uncertainty=uncertainty)
         return chain(head, lines, tail, [table], foot)
 
-    common.deliver(arguments, fields, blocks)
+    common.deliver(arguments, fields, lambda: report.as_text(blocks(), most_rows=None))
     if arguments.plot is not None:
         _draw(arguments, fit, suggestion, uncertainty)
     return 0 if fit.converged else common.NOT_CONVERGED

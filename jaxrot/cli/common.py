@@ -21,7 +21,6 @@ from jaxrot.cli.files.read import Reader
 from jaxrot.cli.files.write import FORMATS, replacing, to_json, write
 from jaxrot.criteria.catalogue import declare, is_built_in, traits_of
 from jaxrot.names import printable, unknown
-from jaxrot.rotation import report
 from jaxrot.rotation.options import OPTIONS
 
 NOT_CONVERGED = 3
@@ -156,13 +155,10 @@ def figure(path: Path, panels: int, height: float = 4.5) -> Iterator[Any]:
         sheet.savefig(scratch, dpi=130)
 
 
-def deliver(arguments: Namespace, fields: Mapping[str, Any], blocks: Callable[[], Any]) -> None:
+def deliver(arguments: Namespace, fields: Mapping[str, Any], text: Callable[[], str]) -> None:
     main = next(iter(fields.values()))
     if isinstance(main, pd.DataFrame):
         fields = {**fields, "row_names": list(main.index), "column_names": list(main.columns)}
     if arguments.output is not None:
         write(arguments.output, fields)
-    # Nobody reads so long a table in the terminal if a file holds it.
-    abridged = arguments.output is not None and np.ndim(main) == 2 and len(main) > report.LONG_ROWS
-    most_rows = report.MOST_ROWS if abridged else None
-    print(to_json(fields) if arguments.json else report.as_text(blocks(), most_rows))
+    print(to_json(fields) if arguments.json else text())

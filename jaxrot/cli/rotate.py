@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxrot.cli import common
 from jaxrot.cli.files.write import require_room
+from jaxrot.rotation import report
 from jaxrot.rotation.front import rotate
 from jaxrot.rotation.result import Rotation
 
@@ -39,7 +40,10 @@ def execute(arguments: Namespace) -> int:
 def _deliver(arguments: Namespace, loadings: Any, options: dict[str, Any]) -> int:
     criterion = common.criterion(arguments.criterion)
     result = rotate(loadings, criterion, progress=not arguments.quiet, **options)
-    common.deliver(arguments, _fields(result), result.blocks)
+    # Nobody reads so long a table in the terminal if a file holds it.
+    abridged = arguments.output is not None and len(loadings) > report.LONG_ROWS
+    most_rows = report.MOST_ROWS if abridged else None
+    common.deliver(arguments, _fields(result), lambda: report.as_text(result.blocks(), most_rows))
     return 0 if np.any(result.converged) or not np.size(result.converged) else common.NOT_CONVERGED
 
 
