@@ -1,6 +1,7 @@
 """Many matrices give what each would give alone."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -109,7 +110,9 @@ def test_host_memory_is_bounded_by_the_output():
     assert peak < sum(leaf.nbytes for leaf in jax.tree.leaves(result)) + 5e6
 
 
-def test_an_interrupt_stops_a_long_run():
+def test_an_interrupt_stops_a_long_run(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     stack = np.broadcast_to(HOLZINGER9, (2_000_000, 9, 3))
     rotate(stack[:2])
     threads = set(threading.enumerate())
