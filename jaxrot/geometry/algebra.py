@@ -5,6 +5,7 @@ Compiled code calls no LAPACK: its idle threads spin and halve the speed of the 
 
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from typing import ClassVar
 
 import jax
 import numpy as np
@@ -20,6 +21,8 @@ class Algebra:
 
     fused: bool = False
     largest_sum: float = np.inf  # a fused product with more terms is written out, row by row
+    # Climbs that run in step compute both sides of every branch, and pay for each byte they move.
+    in_step: ClassVar[bool] = False
 
     def product(self, left: Array, right: Array) -> Array:
         if self.fused:

@@ -37,7 +37,8 @@ class Position(NamedTuple):
     scale: Array  # what counts as a large change in value
     unit: Array  # derivatives are divided by it, which keeps their products in range
     gradient: Array
-    metric: Metric
+    steepness: Array  # the metric's scale
+    metric: Metric | None  # unless each step measures it anew
 
 
 class State(NamedTuple):
@@ -87,10 +88,11 @@ class Climb:
         """With a step of zero on trial, so that the first trip evaluates the start."""
         tangent = xp.zeros_like(start.rotation)
         zero = xp.zeros((), tangent.real.dtype)
+        metric = (
+            None if self.objective.geometry.algebra.in_step else Metric.blank(self.objective, start)
+        )
         return State(
-            position=Position(
-                start, zero, zero, zero, tangent, Metric.blank(self.objective, start)
-            ),
+            position=Position(start, zero, zero, zero, tangent, zero, metric),
             leg=Leg.along(tangent, zero, xp.array(False)),
             memory=self.solver.begin(self.objective.geometry, tangent),
             watch=Watch.blank(),
@@ -149,7 +151,7 @@ class Climb:
         finite = xp.isfinite(trial.after) & ~xp.isnan(step.gain)
         accepted |= (state.log.steps < 0) | leg.kick & finite & (trial.gain >= 0)
         stuck = ~accepted & leg.exhausted
-        harmless = finite & (step.gain > -_NUDGE * state.position.metric.scale)
+        harmless = finite & (step.gain > -_NUDGE * state.position.steepness)
         return accepted | stuck & harmless, stuck, further
 
     def _move(self, state: State, step: _Step, stuck: Array) -> State:
@@ -164,10 +166,9 @@ class Climb:
             status, move.number, state.log.evaluations + proposal.evaluations, state.log.history
         )
         number = self.stopping.earlier_steps + move.number
+        scale, kept = metric.scale * step.unit, state.position.metric and metric
         return State(
-            Position(
-                end.point, end.value, metric.scale * step.unit, step.unit, step.gradient, metric
-            ),
+            Position(end.point, end.value, scale, step.unit, step.gradient, metric.scale, kept),
             self._next_leg(state.leg, move, proposal),
             memory,
             watch,
@@ -182,9 +183,11 @@ class Climb:
         def measured() -> Metric:
             size = xp.where(step.end.size < xp.inf, step.end.size / step.unit, 0)
             change = step.gradient - old.gradient
-            scale = next_scale(old.metric.scale, size, step.tangent, step.gain, change, steps == 0)
+            scale = next_scale(old.steepness, size, step.tangent, step.gain, change, steps == 0)
             return measure(self.objective, step.end, step.gradient, step.unit, scale)
 
+        if old.metric is None:
+            return measured()
         outdated = (steps < 1) | (step.turn > old.metric.valid_for)
         return ops.cond(outdated, measured, lambda: old.metric)
 

@@ -65,11 +65,12 @@ class Objective:
     def stiffness(self, here: Evaluation, unit: Array, largest: Array) -> Array:
         """(L*L)'(G/L) over `unit`, given the largest of the columns' sums of squares."""
         dtype, length = here.loadings.dtype, xp.sqrt(largest)
-        if here.loadings.size > MOST_DOUBLE_MODEL:  # it is only a model
+        algebra = self.geometry.algebra
+        if algebra.in_step or here.loadings.size > MOST_DOUBLE_MODEL:  # it is only a model
             dtype = xp.dtype(xp.complex64 if xp.iscomplexobj(here.loadings) else xp.float32)
         loadings = (here.loadings * (1 / length)).astype(dtype)
         slopes = (here.slopes * (length / unit)).astype(dtype)
-        return stiffness(self.geometry.algebra, loadings, slopes).astype(unit.dtype)
+        return stiffness(algebra, loadings, slopes).astype(unit.dtype)
 
     def extent(self, loadings: Array) -> Array:
         """The largest magnitude among loadings, or among changes in them."""

@@ -28,9 +28,11 @@ gpu_device_info {
   shared_memory_per_core: 233472 l2_cache_size: 52428800
   device_memory_size: 85049802752 memory_bandwidth: 3352320000000
 }"""
+GEOMIN = {"criterion": "geomin", "oblique": True}
 WORKLOADS = {
     "varimax": ((2**20, 25, 5), "float32", {}),
-    "oblique geomin": ((6400, 500, 23), "float64", {"criterion": "geomin", "oblique": True}),
+    "oblique geomin": ((6400, 500, 23), "float64", GEOMIN),
+    "shared by 16 starts": ((32, 500, 23), "float64", GEOMIN | {"n_starts": 16}),
     "user-written": ((2**18, 40, 8), "float32", {"criterion": lambda L: jnp.sum(L**4)}),
 }
 KERNELS = ("fusion", "copy", "custom-call")
@@ -45,11 +47,12 @@ class Trip(NamedTuple):
 
 def measure(name):
     shape, dtype, options = WORKLOADS[name]
+    options = {"n_starts": 1} | options
     card = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x1")
     place = jax.sharding.make_single_device_sharding(card.devices[0])
     with jax.enable_x64(dtype == "float64"):
         stack, began = jax.ShapeDtypeStruct(shape, dtype, sharding=place), time.perf_counter()
-        search = jax.jit(lambda stack: rotate(stack, n_starts=1, **options).loadings)
+        search = jax.jit(lambda stack: rotate(stack, **options).loadings)
         text = search.lower(stack).compile(UNTUNED).as_text()
     seconds = time.perf_counter() - began
     assert "callback" not in text
@@ -60,7 +63,8 @@ def measure(name):
     # The trip is the longest loop that holds no other. One inside it would wait on the host.
     innermost = [loop for loop in loops if all(kind != "while" for _, _, kind, _ in loop)]
     moved, kernels = _work(max(innermost, key=len))
-    return Trip(moved / tuning.WINDOW_BYTES, kernels, seconds)
+    climbing = math.prod(shape) * stack.dtype.itemsize * options["n_starts"]
+    return Trip(moved / min(climbing, tuning.WINDOW_BYTES), kernels, seconds)
 
 
 def _work(loop):

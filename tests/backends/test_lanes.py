@@ -72,15 +72,32 @@ def test_the_same_results_as_loops(name, accelerated):
 
 
 def test_pieces_stragglers_and_bad_matrices(accelerated, monkeypatch):
+    stack = np.random.default_rng(0).normal(size=(3, 61, 10, 3))
+    at_once = accelerated(stack, n_starts=1)
     monkeypatch.setattr(tuning, "WINDOW_BYTES", 5000)
     monkeypatch.setattr(tuning, "MOST_LANES", 64)
-    stack = np.random.default_rng(0).normal(size=(3, 61, 10, 3))
     stack[1, 5] = np.nan
     with pytest.warns(RotationWarning):
         result, expected = accelerated(stack, n_starts=1), rotate(stack, n_starts=1, device="cpu")
     assert result.status[1, 5] == Status.INVALID_INPUT
     assert_close(result.loadings, expected.loadings)
-    assert np.mean(result.steps == expected.steps) > 0.95
+    assert np.mean(result.steps == at_once.steps) > 0.95
+    assert result.evaluations.sum() < 1.02 * expected.evaluations.sum()
+
+
+def test_starts_that_wait_for_a_lane_end_as_those_that_share_a_matrix(accelerated, monkeypatch):
+    stack, options = JOBS["oblique"]
+    shared = accelerated(stack, **options)
+    monkeypatch.setattr(tuning, "WINDOW_BYTES", 32 * stack[0].nbytes)
+    queued = accelerated(stack, **options | {"optima": 3})  # another plan, so it is traced anew
+    for field in ("loadings", "phi", "n_starts", "hits", "n_optima", "status"):
+        assert_close(getattr(queued, field), getattr(shared, field))
+
+
+def test_one_product_serves_all_starts_of_a_matrix():
+    search = jax.jit(lambda stack: rotate(stack, n_starts=16, backend="lanes").loadings)
+    text = search.lower(jax.ShapeDtypeStruct((3, 60, 14), np.float32)).as_text()
+    assert "(tensor<3x16x14x14xf32>, tensor<3x14x60xf32>) -> tensor<3x16x14x60xf32>" in text
 
 
 def test_pausing_changes_no_result_and_moves_the_bar(accelerated, monkeypatch):

@@ -1,6 +1,7 @@
 """Products and inverses for lanes, where each loop waits on the host and each sweep is a kernel."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -12,6 +13,8 @@ from jaxrot.tuning import MOST_UNROLLED_ROWS
 @dataclass(frozen=True)
 class LaneAlgebra(Algebra):
     """A processor keeps the loops, since batches of LAPACK calls can hang it."""
+
+    in_step: ClassVar[bool] = True
 
     def product(self, left: Array, right: Array) -> Array:
         if self.fused:

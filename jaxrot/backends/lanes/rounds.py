@@ -1,5 +1,6 @@
 """The searches of a batch in rounds, each of which makes the same number of starts a matrix."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -13,7 +14,7 @@ from jaxrot.backends.base import Backend
 from jaxrot.backends.batch import Job
 from jaxrot.backends.demand import climbs_that_fit
 from jaxrot.backends.lanes.algebra import LaneAlgebra
-from jaxrot.backends.lanes.window import Round, Window, lane_count
+from jaxrot.backends.lanes.window import Round, Window, most_lanes, window_shape
 from jaxrot.search import climbing
 from jaxrot.search.finish import finish
 from jaxrot.search.plan import Item, Outcome, Plan, Shared
@@ -35,10 +36,10 @@ class Lanes(Backend):
 
     def sized(self, job: Job, device: Any) -> Self:
         wanted = min(int(job.shared.limits.fewest_starts), FEWEST_STARTS)
-        return replace(self, width=min(wanted, climbs_that_fit(job, device)))
+        return replace(self, width=min(wanted, climbs_that_fit(job, device), most_lanes(job.plan)))
 
     def abreast(self, plan: Plan, count: int) -> int:
-        return lane_count(plan, count * self.width)
+        return math.prod(window_shape(plan, count, self.width))
 
     def solve(self, plan: Plan, shared: Shared, items: Item, wanted: Array) -> Outcome:
         window = self._window(plan, shared, items, wanted)

@@ -1,8 +1,10 @@
 """A round's climbs pass through a window of lanes. As some end, those that wait take their places.
 
 So the cost follows the climbs' mean length and not their greatest, with the loop compiled once.
+If the whole round fits, nothing waits, and the starts of a matrix share it.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,14 +21,22 @@ from jaxrot.search.plan import Plan, Shared
 from jaxrot.search.problem import Problem
 from jaxrot.solvers.ascent import Ascent, Course, running
 from jaxrot.solvers.diagnostics import Run
-from jaxrot.trees import choose, choose_each, take, zeros
+from jaxrot.trees import choose, choose_each, merged, take, unmerged, zeros
 
 
-def lane_count(plan: Plan, climbs: int) -> int:
-    loadings = plan.loadings
-    most = tuning.WINDOW_BYTES // (loadings.size * loadings.dtype.itemsize)
-    lanes = max(min(climbs, most), 1)
-    return lanes + -lanes % tuning.TILE_LANES if lanes > tuning.TILE_LANES else lanes
+def most_lanes(plan: Plan) -> int:
+    """In climbs."""
+    return max(tuning.WINDOW_BYTES // (plan.loadings.size * plan.loadings.dtype.itemsize), 1)
+
+
+def window_shape(plan: Plan, matrices: int, width: int) -> tuple[int, int]:
+    """How many matrices the window holds, and how many lanes share each.
+
+    While climbs wait, each has a copy: a shared place would wait for its slowest start.
+    """
+    sharing = width if matrices * width <= most_lanes(plan) else 1
+    places = min(max(matrices, 1) * width // sharing, most_lanes(plan))
+    return places + -places % tuning.TILE_LANES * (places > tuning.TILE_LANES), sharing
 
 
 class Round(NamedTuple):
@@ -35,7 +45,7 @@ class Round(NamedTuple):
     courses: Course  # in the lanes
     climbs: Array  # which each lane has
     runs: Run  # of the climbs that have ended
-    admitted: Array  # how many have entered a lane
+    admitted: Array  # how far the queue has moved
     under_way: Array
 
 
@@ -51,12 +61,12 @@ class Window:
         return len(self.problems.valid) * self.width
 
     @property
-    def lanes(self) -> int:
-        return lane_count(self.plan, self.count)
+    def shape(self) -> tuple[int, int]:
+        return window_shape(self.plan, len(self.problems.valid), self.width)
 
     @property
-    def in_tiles(self) -> bool:
-        return self.plan.algebra.fused and self.lanes % tuning.TILE_LANES == 0
+    def lanes(self) -> int:
+        return math.prod(self.shape)
 
     def blank(self) -> Round:
         course = jax.eval_shape(
@@ -79,9 +89,10 @@ class Window:
             solve = partial(climbing.climb, self.plan, self.shared, fuel=fuel)
             return now._replace(runs=jax.vmap(solve)(self.problems, starts)), fuel
         # Places past the end read the last climb, and write nothing back.
-        places = jnp.where(needed, jnp.cumsum(needed, dtype=jnp.int32) - 1, self.count)
-        queue = jnp.full(self.count, self.count, jnp.int32)
-        queue = queue.at[places].set(jnp.arange(self.count, dtype=jnp.int32), mode="drop")
+        queue = jnp.where(needed, jnp.arange(self.count, dtype=jnp.int32), self.count)
+        if self.count > self.lanes:  # or else each climb has a lane of its own
+            places = jnp.where(needed, jnp.cumsum(needed, dtype=jnp.int32) - 1, self.count)
+            queue = jnp.full_like(queue, self.count).at[places].set(queue, mode="drop")
         admitted = jnp.where(now.under_way, now.admitted, 0)
         return lax.while_loop(
             lambda at: at[0].under_way[0] & (at[1] > 0),
@@ -97,7 +108,7 @@ class Window:
             idle, queue.at[places].get(mode="fill", fill_value=self.count), now.climbs
         )
         entering = idle & (climbs < self.count)
-        admitted = now.admitted + entering.sum(dtype=jnp.int32)
+        admitted = jnp.minimum(now.admitted + idle.sum(dtype=jnp.int32), self.count)
         waiting = queue.at[admitted].get(mode="fill", fill_value=self.count) < self.count
 
         held = jnp.minimum(climbs, self.count - 1)
@@ -125,8 +136,12 @@ class Window:
     ) -> tuple[Course, Array]:
         """Until only a `few` lanes are running."""
         advance = self._own(lambda way, now: choose(running(now), way.advance(now), now))
+        places, sharing = self.shape
+        if sharing > 1:
+            advance, courses = jax.vmap(advance, (None, 0)), unmerged(courses, self.shape)
+            problems = take(self.problems, jnp.arange(places).clip(max=self.count // sharing - 1))
         trip: Any = jax.vmap(advance)
-        if self.in_tiles:
+        if in_tiles := self.plan.algebra.fused and places % tuning.TILE_LANES == 0:
             trip = partial(over_tiles, advance)
             problems, courses = tiled((problems, courses), tuning.TILE_LANES)
         courses, fuel = lax.while_loop(
@@ -134,7 +149,8 @@ class Window:
             lambda now: (trip(problems, now[0]), now[1] - 1),
             (courses, fuel),
         )
-        return untiled(courses) if self.in_tiles else courses, fuel
+        courses = untiled(courses) if in_tiles else courses
+        return merged(courses, self.shape) if sharing > 1 else courses, fuel
 
     def _own(self, method: Callable[..., Any]) -> Callable[..., Any]:
         def one(problem: Problem, *rest: Any) -> Any:
