@@ -91,6 +91,15 @@ def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
         "Variable,1,2,3,4\n1. a,—\n2. b,.48**,—\n3. c,.42**,.56**,—\n4. d,.30*,-.40†,.35*,—\n",
         "Variable,1,2,3\n1. a\n2. b,.48\n3. c,.42,.56\n4. d,.30,-.40,.35\nNote. N = 200.\n",
         "1.00 0.48 0.42  0.30\n     1.00 0.56 -0.40\n          1.00  0.35\n                1.00\n",
+        ",M,SD,a,b,c\na,3.1,.8\nb,2.9,.7,.48\nc,3.3,.9,.42,.56\nd,3.0,1.1,.30,-.40,.35\n",
+        ",1.,2.,3.\n1. a,1\n2. b,.48 **,1\n3. c,.42 **,.56 *,1\n4. d,.30,-.40,.35\n",
+        "1 .48 1 .42\n.56 1 .30 -.40\n.35 1\n",
+        "    a   b\na 1\nb .48 1\nc .42 .56\nd .30 -.40\n\nCorrelations\n c d\nc 1\nd .35 1\n",
+        "    a   b\na 1\nb .48 1\nc .42 .56\nd .30 -.40\n c d\na\nb\nc 1\nd .35 1\n",
+        " a b c d\na 1.0\nb .48 1.0\n <.0001\nc .42 .56 1.0\n .01 .02\nd .30 -.40 .35 1.0\n"
+        " .03 <.0001 .02\n",
+        "\t\ta\tb\tc\td\na\tr\t—\n\tp\t—\nb\tr\t.48\t—\n\tp\t< .001\t—\nc\tr\t.42\t.56\t—\n"
+        "\tp\t.02\t.01\t—\nd\tr\t.30\t-.40\t.35\t—\n\tp\t.04\t.02\t.03\t—\n",
         SPSS_CORRELATIONS,
         SPSS_CORRELATIONS.replace("Sig. (2-tailed", "Signifikanz (2-seitig").replace("Pea", "Kea"),
         "Correlation Matrix\n\t\ta\tb\tc\td\nCorrelation\ta\t1\n\tb\t.48\t1\n\tc\t.42\t.56\t1\n"
@@ -111,9 +120,9 @@ def test_published_correlations(content, tmp_path):
             {"diagonal": "reliabilities"},
         ),
         (
-            ",M,SD,a,b,c\na,3.1,.8\nb,2.9,.7,.48\nc,3.3,.9,.42,.56\nd,3.0,1.1,.30,-.40,.35\n",
-            "--drop M --drop SD",
-            {"drop": ("M", "SD")},
+            ",M,a,b,c\na,3.1\nb,2.9,.48\nc,3.3,.42,.56\nd,3.0,.30,-.40,.35\n",
+            "--drop M",
+            {"drop": ("M",)},
         ),
     ],
 )
@@ -137,6 +146,10 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
         "Proportion Var .38 .17\n\nFactor Correlations:\n F1 F2\nF1 1 .2\nF2 .2 1\n",
         "GEOMIN ROTATED LOADINGS\n  1  2\nV1 .71 .32\nV2 .58 -.44\nV3 .55 -.47\n\n"
         "GEOMIN FACTOR CORRELATIONS (* significant at 5% level)\n  1  2\n1 1.000\n2 0.2* 1.000\n",
+        "## Item Factor 1 Factor 2\n## Item 1 .71 .32\n## Item 2 .58 -.44\n## Item 3 .55 -.47\n",
+        "Item  Low mood  Poor sleep\n1. I nap 3 times (R)  .71  .32\n2. I fret, often  .58  -.44\n"
+        "3. Sad  .55  -.47\nNote. N = 200\n",
+        "  item MR1 MR2 h2 u2\na 2 .71 .32 .6 .4\nb 3 .58 -.44 .5 .5\nc 1 .55 -.47 .5 .5\n",
         "F1,item,F2\n.71,a,.32\n.58,b,-.44\n.55,c,-.47\n",
         "a\t.71\t.32\nlong_b  .58\t-.44\nc\t.55\t-.47\n",
     ],
@@ -144,6 +157,25 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
 def test_pasted_loadings(content, tmp_path):
     expected = [[0.71, 0.32], [0.58, -0.44], [0.55, -0.47]]
     assert_close(read(tmp_path / "table.txt", content, "loadings"), expected, 0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_print_that_wraps_reads_as_one_table(seed, tmp_path):
+    generator = np.random.default_rng(seed)
+    names = [f"x{column}" for column in range(generator.integers(5, 12))]
+    data = pd.DataFrame(generator.normal(size=(30, len(names))), columns=names).round(3)
+    loadings = (data / 5).round(3).rename("item {}".format)
+    for kind, table in ("data", data), ("correlations", data.corr()), ("loadings", loadings):
+        content = table.to_string(line_width=int(generator.integers(25, 38)), show_dimensions=True)
+        found = read(tmp_path / "table.txt", content, kind)
+        assert list(found) == names
+        assert_close(found, table)
+
+
+def test_comments_and_repeated_headers_are_no_respondents(tmp_path):
+    header, *rows = ROWS.split()
+    content = "\n".join([header, *rows[:9], "# second class", *rows[9:20], header, *rows[20:]])
+    assert_close(read(tmp_path / "table.csv", content), MANY, 0)
 
 
 def test_a_survey_with_several_header_rows(tmp_path):
@@ -195,6 +227,7 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("loadings", LOADINGS + "\nReliability,.8,.7,.7", "'Reliability' looks like a summary"),
         ("loadings", LOADINGS + "A,1,.2,.1\nB,.2,1,0\nC,.1,0,1", "--drop 'A' --drop 'B'"),
         ("correlations", " a b\na 1 .2\nb .2 1\nc .1 .3\n c d\na .1 .1\nb .3 0", "another table"),
+        ("loadings", "PC1 PC2\n{0}RC1 RC2\n{0}".format("a .7 .3\nb .6 .2\nc .5 .4\n"), "another"),
         ("data", ROWS + "1,2,3\n1,2,3,4", "line 42 has 3 cells"),
         ("data", ROWS + "1,2,3,4,5\n1,2,3,4", "line 42 has 5 cells"),
         ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),

@@ -39,6 +39,14 @@ def read(tmp_path, content, kind="loadings", encoding=None, **layout):
         '"F1" "F2"\n"size" 0.83 -0.45\n"größe" 0.5 0.25\n"arm span" 0.125 0.7\n',
         'item,F1,F2\nsize,"0,83","-0,45"\ngröße,"0,5","0,25"\narm span,"0,125","0,7"\n',
         CLEAN.partition("\n")[2],
+        CLEAN.replace("0.", " .").replace("-", "\N{EN DASH}"),
+        CLEAN.replace("\ng", "\n# as revised in 2020\ng") + "# end\n",
+        CLEAN + "Eigenvalue,1.0,0.8\n% of variance,32%,25%\n",
+        "v,F1,F2,Uniqueness\nsize,.83,-.45,.1\ngröße,.5,.25,.7\narm span,.125,.7,.5\n",
+        CLEAN.replace(",", " | ").replace("F2\n", "F2\n---|---:|---:\n"),
+        "\\begin{tabular}{lrr}\n"
+        + CLEAN.replace(",", " & ").replace("\n", " \\\\ \\hline\n")
+        + "\\end{tabular}\n",
     ],
 )
 def test_labelled_variants(tmp_path, content):
@@ -59,6 +67,7 @@ def test_labelled_variants(tmp_path, content):
             path, sep=" ", decimal=",", header=False, index=False
         ),
         lambda path: path.write_text(str(pd.DataFrame(VALUES, list("abc")))),
+        lambda path: path.write_text(str(VALUES)),
         lambda path: path.write_text("Table 3\nF1 F2\n.83 -.45\n.5 .25\n.125 .7\n"),
     ],
 )
@@ -82,11 +91,12 @@ def test_excel_and_complex_and_other_encodings(tmp_path, capsys):
         ("1,0.83,-0.45\n2,0.5,0.25\n3,0.125,0.7\n", "--labels", {"labels": True}),
         ("0,1\n0.83,-0.45\n0.5,0.25\n0.125,0.7\n", "--header", {"header": True}),
         (
-            "v,F1,F2,h2\na,.83,-.45,.9\nb,.5,.25,.3\nc,.125,.7,.5\n",
+            "v,Agency,Warmth,h2\na,.83,-.45,.9\nb,.5,.25,.3\nc,.125,.7,.5\n",
             "--drop 'h2'",
             {"drop": ("h2",)},
         ),
-        (CLEAN + "SS loadings,1.0,0.8\n", "--drop 'SS loadings'", {"drop": ("SS loadings",)}),
+        (CLEAN + "Total,1.0,0.8\n", "--drop 'Total'", {"drop": ("Total",)}),
+        (CLEAN.replace("\ng", "\n#old,.1,.2\ng"), "a comment", {"drop": ("#old",)}),
         (
             "v,text,F1,F2\na,x,.83,-.45\nb,y,.5,.25\nc,z,.125,.7\n",
             "--drop 'text'",

@@ -1,6 +1,5 @@
 """Refuse what stands in a table of loadings or of data, but does not belong to it."""
 
-import re
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
@@ -9,27 +8,15 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.analysis.correlations.answers import identifiers
+from jaxrot.cli.files import summaries
 from jaxrot.cli.files.layout import Table
-
-_SUMMARY_COLUMN = re.compile(
-    r"[hu](2|²|\^2)|com\.?|communalit.*|unique(ness|\W).*|complexity|extraction|m|mean|s\.?d\.?"
-    r"|item.total.*",
-    re.I,
-)
-_SUMMARY_ROW = re.compile(
-    r"total|sum|mean|average|sd|share( of .*)?|cumulative|eigenvalues?|ss loadings"
-    r"|(%|prop|cum|explained).* var.*|variance( expl.*)?|proportion explained|cumulative proportion"
-    r"|expl\.var|prp\.totl"
-    r"|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]|ave",
-    re.I,
-)
 
 
 def loadings(table: Table, guessed: bool) -> pd.DataFrame:
     """`guessed`: the user gave no delimiter."""
     values, sizes = table.values, np.abs(table.values.to_numpy())
     _refuse_intruders(table)
-    _refuse(table, "column", filter(_SUMMARY_COLUMN.fullmatch, map(str, values)), "a summary")
+    _refuse(table, "column", filter(summaries.COLUMN.fullmatch, map(str, values)), "a summary")
     if table.has_labels and len(values.columns) > 1:
         phi = values.index[-len(values.columns) :]
         apart = phi if phi.equals(values.columns) and len(values) > len(phi) else _set_apart(table)
@@ -98,13 +85,15 @@ def _totals(values: pd.DataFrame) -> int:
 
 
 def _refuse_intruders(table: Table) -> None:
-    """Identifiers among the columns, and totals below the rows."""
+    """Identifiers among the columns; among the rows, totals and any that seem commented out."""
     values = table.values
+    if table.has_labels and (marked := values.index.astype(str).str.startswith("#")).mean() < 0.5:
+        _refuse(table, "row", values.index[marked], "a comment")
     _refuse(
         table, "column", values.columns[identifiers(values.to_numpy(), values)], "an identifier"
     )
     _refuse(
-        table, "row", takewhile(_SUMMARY_ROW.fullmatch, map(str, values.index[:0:-1])), "a summary"
+        table, "row", takewhile(summaries.ROW.fullmatch, map(str, values.index[:0:-1])), "a summary"
     )
 
 

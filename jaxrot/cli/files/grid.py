@@ -10,21 +10,18 @@ import pandas as pd
 
 from jaxrot.cli.files.formats import require_few_cells
 from jaxrot.cli.files.numbers import is_number
+from jaxrot.cli.files.printed import single_spaced, undecorated
 from jaxrot.runtime import memory
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _MOST_BYTES, _SAMPLED_LINES = 500_000_000, 40
-_GAP = r"(?i:n/?an?|null)\b"
-_WORD = rf'(?!{_GAP})[^\W\d][^\s"]*'
-# A label of several words, followed by nothing but values.
-_PHRASE = re.compile(
-    rf"^((?:\d+\. )?{_WORD}(?: {_WORD})*)(?=(?:\s+(?:[-.,*\d\u2013\u2014\u2212]+|{_GAP}))+$)"
-)
-_RULE = re.compile(r"[ \t+|:]*[-_=]{3}[-_= \t+|:]*")
+_COMMENT = re.compile(r"#+(?![\dA-Z])")  # unlike the label #1, or #N/A
 _SPACED_DECIMALS = re.compile(r"\d +-?\d*,\d")  # as in `0,83 -0,39`
 
 
-def read_lines(path: Path, encoding: str | None, delimiter: str | None) -> tuple[list[str], str]:
+def read_lines(
+    path: Path, encoding: str | None, delimiter: str | None, data: bool
+) -> tuple[list[str], str]:
     """With their delimiter. If that is a space, one stands between any two cells."""
     if (size := path.stat().st_size) > _MOST_BYTES:
         raise ValueError(f"it is over {_MOST_BYTES // 10**6} MB; save it as .parquet or .npy")
@@ -32,16 +29,13 @@ def read_lines(path: Path, encoding: str | None, delimiter: str | None) -> tuple
     try:
         text = (raw := path.read_bytes()).decode(encoding or json.detect_encoding(raw))
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"it is not {encoding or 'Unicode'} text; give --encoding") from error
+        advice = "give --encoding, such as cp1252 for Excel on Windows"
+        raise ValueError(f"it is not {encoding or 'Unicode'} text; {advice}") from error
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
-    # numpy.savetxt writes its header as a comment.
-    lines = [line.removeprefix("# ") for line in text.split("\n")]
-    lines = ["" if _RULE.fullmatch(line) else line.replace("\xa0", " ") for line in lines]
+    lines = undecorated(text.replace("\xa0", " ").split("\n"))
     delimiter = _DELIMITERS.get(delimiter, delimiter) if delimiter else _guess(lines)
-    if delimiter == " ":
-        lines = [" ".join(line.replace("|", " ").split()) for line in lines]
-        if len({line.count(" ") for line in lines if line}) > 1:
-            lines = [_PHRASE.sub(r'"\1"', line, 1) for line in lines]
+    lines = _without_comments(lines, delimiter)
+    lines = single_spaced(lines, data) if delimiter == " " else lines
     require_few_cells(len(lines), 1 + max(line.count(delimiter) for line in lines))
     return lines, delimiter
 
@@ -62,6 +56,18 @@ def _split(lines: list[str], delimiter: str) -> list[list[str]]:
         raise ValueError(f"it is not a table; is a quote left open? ({error})") from error
 
 
+def _without_comments(lines: list[str], delimiter: str) -> list[str]:
+    """A line that could be a row or a header is left to be judged as one."""
+    width = 1 + lines[len(lines) // 2].count(delimiter)
+
+    def is_comment(line: str) -> bool:
+        texts = [cell for cell in line.split(None if delimiter == " " else delimiter) if cell]
+        numbers = sum(is_number(cell.strip()) for cell in texts)
+        return numbers < 2 and (delimiter == " " or len(texts) < max(width, 2))
+
+    return ["" if _COMMENT.match(line) and is_comment(line) else line for line in lines]
+
+
 def _guess(lines: list[str]) -> str:
     """The delimiter that makes most numbers of the later lines, or else spaces."""
     filled = [line for line in lines if line.strip(" \t,;")]
@@ -73,10 +79,11 @@ def _guess(lines: list[str]) -> str:
         common = 2 * sum(mark in line for line in sample) >= len(sample)
         return common and sum(is_number(cell.strip("*")) for cell in texts)
 
-    best = max("\t;,", key=numbers)
+    best = max("\t;,&|", key=numbers)
     # Some tabs may have been typed as spaces, and commas may mark decimals.
     uneven_tabs = len({line.count("\t") for line in sample[1:]}) > 1
     typed = best == "\t" and uneven_tabs and len({len(line.split()) for line in sample[1:]}) == 1
+    typed |= best == "|" and any(re.search(r"\.\d+ +-?\d*\.\d", line) for line in sample)
     decimals = 2 * sum(bool(_SPACED_DECIMALS.search(line)) for line in sample) > len(sample)
     return " " if typed or best == "," and decimals or not numbers(best) else best
 

@@ -10,6 +10,7 @@ _GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "nan"}
 _GAPS |= {"na", "n/a", "#n/a", "null", "#null!", "<na>"}
 _WORDS = dict.fromkeys(_GAPS, np.nan) | {"true": 1.0, "false": 0.0}
 _COMPLEX = re.compile(r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?")
+_MINUS = re.compile(r"[-\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}] ?")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
@@ -19,7 +20,7 @@ def _value(swapped: bool, cell: str) -> complex | None:
     try:
         return None if "_" in text else float(text)  # Python would read 3_4 as 34
     except ValueError:
-        text = text.lower().replace("\N{MINUS SIGN}", "-")
+        text = _MINUS.sub("-", text.lower())
     try:
         if _COMPLEX.fullmatch(text):
             return complex(text.replace("i", "j").replace("+-", "-"))
@@ -30,6 +31,11 @@ def _value(swapped: bool, cell: str) -> complex | None:
 
 def is_number(cell: str) -> bool:
     return cell.lower() not in _GAPS and any(_value(x, cell) is not None for x in (False, True))
+
+
+def is_value(word: str) -> bool:
+    """A number or a gap, with any stars."""
+    return bool(word) and (word.lower() in _GAPS or is_number(word.rstrip("*\N{DAGGER}")))
 
 
 def numbers_and_words(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """Read loadings, targets, data and correlations, each with the checks that suit it."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,11 +12,10 @@ from jaxrot.cli.files import checks
 from jaxrot.cli.files.bulk import in_bulk
 from jaxrot.cli.files.formats import TABLES, UNREAD, WORKBOOKS, read_array, read_sheet, read_table
 from jaxrot.cli.files.grid import cells, read_lines
-from jaxrot.cli.files.layout import Layout, Table, from_cells, from_columns
-from jaxrot.cli.files.triangles import coefficients, symmetric
+from jaxrot.cli.files.layout import Kind, Layout, Table, from_cells, from_columns
+from jaxrot.cli.files.triangles import symmetric
 
 _TOP_LINES = 60  # by which a long file is judged
-_MARKS = re.compile(r"(?<=\d)[*\N{DAGGER}]+")  # of significance
 
 
 class Reader(NamedTuple):
@@ -30,32 +28,35 @@ class Reader(NamedTuple):
     sheet: str | None = None
 
     def loadings(self, path: Path) -> Any:
-        return self._read(path, partial(checks.loadings, guessed=self.delimiter is None))
+        return self._read(
+            path, "loadings", partial(checks.loadings, guessed=self.delimiter is None)
+        )
 
     def matrix(self, path: Path) -> Any:
         """Any matrix; blank cells are NaN."""
-        return self._read(path, lambda table: table.values)
+        return self._read(path, "matrix", lambda table: table.values)
 
     def data(self, path: Path) -> Any:
-        return self._read(path, checks.data, data=True)
+        return self._read(path, "data", checks.data)
 
     def correlations(self, path: Path) -> Any:
-        return self._read(path, symmetric)
+        return self._read(path, "correlations", symmetric)
 
-    def _read(self, path: Path, check: Callable[[Table], Any], data: bool = False) -> Any:
+    def _read(self, path: Path, kind: Kind, check: Callable[[Table], Any]) -> Any:
         try:
             if path.suffix.lower() == ".npy":
                 values = read_array(path, self.layout.columns)
                 found = f"{values.dtype} array of shape {values.shape}"
             else:
-                values = check(table := self._table(path, data, check is symmetric))
+                values = check(table := self._table(path, kind))
                 found = _describe(table)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
         self.say(f"Read {path}: {found}")
         return values
 
-    def _table(self, path: Path, data: bool, square: bool) -> Table:
+    def _table(self, path: Path, kind: Kind) -> Table:
+        data = kind == "data"
         if (suffix := path.suffix.lower()) in UNREAD:
             raise ValueError("such files are not read here; save it as .csv or .xlsx")
         if suffix in TABLES:
@@ -63,16 +64,15 @@ class Reader(NamedTuple):
         if suffix in WORKBOOKS:
             grid, spaced = read_sheet(path, self.sheet), False
         else:
-            lines, delimiter = read_lines(path, self.encoding, self.delimiter)
+            lines, delimiter = read_lines(path, self.encoding, self.delimiter, data)
             spaced, top = delimiter == " ", self.layout.skip + _TOP_LINES
             if data and len(lines) > 2 * top:
                 rest = partial(in_bulk, lines, delimiter)
                 with suppress(ValueError):  # then every cell is looked at, which names the cause
                     grid = cells(lines[:top], delimiter, data)
-                    return from_cells(grid, spaced, self.layout, data, rest)
+                    return from_cells(grid, spaced, self.layout, kind, rest)
             grid = cells(lines, delimiter, data)
-        grid = grid if data else grid.map(partial(_MARKS.sub, "")).astype(object)
-        return from_cells(coefficients(grid) if square else grid, spaced, self.layout, data)
+        return from_cells(grid, spaced, self.layout, kind)
 
 
 def _describe(table: Table) -> str:
@@ -83,7 +83,11 @@ def _describe(table: Table) -> str:
     values = table.values
     rows = f"{len(values)} rows ({span(values.index, table.has_labels, 'no labels')})"
     columns = f"{values.shape[1]} columns ({span(values.columns, bool(table.head), 'no header')})"
-    skipped = f"; skipped the text on line {', '.join(map(str, table.ignored[:8]))}"
-    gaps = table.lines[-1] + 1 - table.start - len(table.lines)
-    empty = f"; left out {gaps} empty or dropped rows" if gaps else ""
-    return f"{rows} by {columns}{skipped if table.ignored else ''}{empty}"
+    remarks = [f"{rows} by {columns}"]
+    if table.ignored:
+        remarks.append(f"skipped the text on line {', '.join(map(str, table.ignored[:8]))}")
+    if table.summaries:
+        remarks.append(f"left out {', '.join(table.summaries[:8])}")
+    if gaps := table.lines[-1] + 1 - table.start - len(table.lines):
+        remarks.append(f"left out {gaps} empty or dropped rows")
+    return "; ".join(remarks)

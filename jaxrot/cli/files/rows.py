@@ -8,9 +8,6 @@ import pandas as pd
 from jaxrot.cli.files.numbers import is_number, numbers_and_words
 
 _SAMPLED_CELLS = 30_000
-_APPENDIX = re.compile(
-    r"(?i)\bss loadings|(factor|component) (correlation|transformation|rotation m)"
-)
 _NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
 
 
@@ -23,7 +20,6 @@ def find_rows(
     """
     end = max(30, _SAMPLED_CELLS // max(grid.shape[1], 1))
     grid = pd.concat([grid[:end], grid[end:][-end:]])
-    grid = grid if data else _without_appendix(grid)
     numbers, words = numbers_and_words(grid)
     if not numbers.any():
         raise ValueError("it holds no numbers; if it should, give --delimiter")
@@ -75,19 +71,6 @@ def find_rows(
     return None if head is None else lines[head], start, lines[last]
 
 
-def _without_appendix(grid: pd.DataFrame) -> pd.DataFrame:
-    """What programs print below loadings, unless the variables come again there; and R above."""
-    if len(titles := grid.index[(grid == "Loadings:").any(axis=1)]) == 1:
-        grid = grid.loc[titles[0] :]
-    counted = numbers_and_words(grid)[0].any(axis=1)
-    for row in range(4, len(grid)):
-        titled = not counted[row - 1 : row + 1].all() and _APPENDIX.search(" ".join(grid.iloc[row]))
-        if titled and len(above := np.flatnonzero(counted[:row])) > 2:
-            again = grid.iat[above[-1], 0] in {*grid.iloc[row:, 0]} - {""}
-            return grid if again else grid.iloc[: above[-1] + 1]
-    return grid
-
-
 def could_label(column: pd.Series) -> bool:
     """Text, or different whole numbers."""
     if all(map(is_number, column)):
@@ -104,7 +87,10 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
     if not headed and not corner and all(rest) and could_label(rows.iloc[1:, 0]):
         return True
     axis, below = _numbers(rows.iloc[:1]), _numbers(rows.iloc[1:30, -max(len(rest), 1) :])
-    steps, whole = np.diff(axis), all(map(str.isdecimal, filter(is_number, rows.iloc[0])))
+    steps, whole = (
+        np.diff(axis),
+        all(x.rstrip(".").isdecimal() for x in filter(is_number, rows.iloc[0])),
+    )
     monotonic = (steps > 0).all() or (steps < 0).all()
     if len(axis) < min(rows.shape[1], 2) or not monotonic or not len(below):
         return False

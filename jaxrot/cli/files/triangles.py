@@ -1,43 +1,10 @@
 """Correlations as papers print them: either triangle, with or without the diagonal."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files.layout import Table
-
-_TEST = re.compile(r"Sig\w*\.? \(([12]-\w+|(bi|uni)lat\w+)\)")  # in SPSS's languages
-_BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
-_DESCRIPTIVE = re.compile(
-    r"m|mean|s\.?d\.?|n|alpha|range|min|max|\N{GREEK SMALL LETTER ALPHA}", re.I
-)
-
-
-def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
-    """Without the rows and the words that SPSS prints between them."""
-    marks = grid.map(_TEST.fullmatch).notna()
-    tests, place = marks.any(axis=1), marks.any().to_numpy().argmax() if marks.size else 0
-    counts = tests.shift(fill_value=False) & (grid == "N").any(axis=1)
-    beside = tests.cummax() if tests.sum() == 1 else tests | counts  # a block, or a row for each
-    grid = grid[~beside].mask(grid.isin(["Correlation", "Korrelation"]), "")
-    if tests.any():  # the labels stand next to the names of these rows
-        grid.iloc[:, [*range(place - 1), place]] = ""
-    return _without_brackets(grid)
-
-
-def _without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
-    """Those round the reliabilities, all along a diagonal. Elsewhere they may mean a minus."""
-    rows, columns = np.nonzero(grid.map(_BRACKETED.fullmatch).notna().to_numpy())
-    if (
-        len(rows) > 2
-        and (np.diff(rows) == 1).all()
-        and (np.diff(columns) == 1).all()
-        and (grid[rows[-1] + 1 :] != "").any(axis=1).sum() < 3
-    ):
-        for cell in zip(rows, columns, strict=True):
-            grid.iat[cell] = grid.iat[cell][1:-1]
-    return grid
+from jaxrot.cli.files.summaries import DESCRIPTIVE
 
 
 def symmetric(table: Table) -> pd.DataFrame:
@@ -47,7 +14,7 @@ def symmetric(table: Table) -> pd.DataFrame:
             extra = [
                 x
                 for x in own
-                if _DESCRIPTIVE.fullmatch(str(x)) and x not in {*other, *table.layout.keep}
+                if DESCRIPTIVE.fullmatch(str(x)) and x not in {*other, *table.layout.keep}
             ]
             if extra:
                 options = " ".join(f"--drop {name}" for name in extra)
@@ -87,21 +54,35 @@ def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np
     """With the row or the column that a triangle without its diagonal leaves out."""
     rows, columns = values.index, values.columns
     names = rows if table.has_labels else columns
-    lower = np.isnan(matrix[0, 1:]).all()
-    named = table.head and table.has_labels and not (np.diagonal(matrix) == 1).all()
+    lower, ones = np.isnan(matrix[0, 1:]).all(), (np.diagonal(matrix) == 1).all()
+    named = table.head and table.has_labels and not ones
     offset = named and (rows[:-1].equals(columns[1:]) or rows[1:].equals(columns[:-1]))
     if len(rows) == len(columns) and (offset or table.layout.diagonal == "absent"):
         matrix = np.pad(matrix, [(1, 0), (0, 1)][:: 1 if lower else -1], constant_values=np.nan)
         if not offset:
             return matrix, pd.RangeIndex(1, len(matrix) + 1)
         return matrix, columns[:1].append(rows) if lower else rows[:1].append(columns)
-    if len(rows) == len(columns) + 1 and lower and np.isnan(matrix[0]).all():
-        return np.pad(matrix, [(0, 0), (0, 1)], constant_values=np.nan), rows
-    if len(columns) == len(rows) + 1 and np.isnan(matrix[:, [0, -1]]).all(axis=0).any():
-        padding = (0, 1) if np.isnan(matrix[:, 0]).all() else (1, 0)
+    if len(rows) == len(columns) + 1 and lower and (np.isnan(matrix[0, 0]) or ones):
+        return np.column_stack([matrix, [np.nan] * len(columns) + [matrix[0, 0]]]), rows
+    if len(columns) == len(rows) + 1 and (lower or np.isnan(matrix[:, 0]).all()):
+        padding = (1, 0) if lower else (0, 1)
         return np.pad(matrix, [padding, (0, 0)], constant_values=np.nan), columns
     if len(rows) != len(columns):
+        if not table.has_labels and (free := _free_format(matrix)) is not None:
+            return free, pd.RangeIndex(1, len(free) + 1)
         raise ValueError(
             f"a correlation matrix must be square, but this is {len(rows)} by {len(columns)}"
+            + "; between spaces, a name of several words needs quotes" * table.spaced
         )
     return matrix, names
+
+
+def _free_format(matrix: np.ndarray) -> np.ndarray | None:
+    """A lower triangle whose lines break anywhere, as LISREL and Mplus take it, if the ones fit."""
+    numbers = matrix[~np.isnan(matrix)]
+    lower = np.tri(int(np.sqrt(2 * len(numbers))), dtype=bool)
+    if lower.sum() != len(numbers) or len(lower) < 3:
+        return None
+    triangle = np.full(lower.shape, np.nan, matrix.dtype)
+    triangle[lower] = numbers
+    return triangle if (np.diagonal(triangle) == 1).all() else None

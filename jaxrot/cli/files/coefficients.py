@@ -1,0 +1,59 @@
+"""Take the coefficients from among the tests and counts that a table of correlations may hold."""
+
+import re
+from collections import Counter
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from jaxrot.cli.files.numbers import is_value
+
+_TESTS = re.compile(r"Sig\w*\.? \(([12]-\w+|(bi|uni)lat\w+)\)")  # in SPSS's languages
+_BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
+_NAME = re.compile(r"[^\W\d]{2}|^[^\W\d]| [^\W\d]")
+
+
+def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
+    if grid.empty:
+        return grid
+    if (tests := grid.map(_TESTS.fullmatch).notna().any(axis=1)).sum() == 1:
+        grid = grid[~tests.cummax()]  # a block of their own
+    return _without_brackets(_without_tests(grid))
+
+
+def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:
+    """A row of these has no name, or one that recurs below every variable."""
+
+    def name(row: np.ndarray) -> tuple[int, str] | None:
+        place = int(np.argmax(row != ""))
+        return (place, row[place]) if _NAME.search(row[place]) else None
+
+    names = list(map(name, grid.to_numpy()))
+    valued = grid.map(lambda cell: is_value(cell.lstrip("< "))).any(axis=1).to_numpy()
+    # A header has at most a name in its corner, and no fraction.
+    fractions = grid.map(lambda cell: is_value(cell) and not cell.rstrip(".").isdecimal())
+    begun = fractions.any(axis=1).cummax().to_numpy() & valued
+    counts = Counter(compress(names, begun))
+    tests = begun & [counts[each] > 1 for each in names]
+    variables = np.flatnonzero(begun & ~tests)
+    if len(variables) > 2 and np.mean(np.diff(variables) > 1) >= 0.5:
+        grid, valued = grid[~tests], valued[~tests]
+    for place in range(min(3, grid.shape[1] - 2)):  # a column may only say "Correlation"
+        if len(words := {*grid.iloc[valued, place]} - {""}) == 1 and _NAME.search(*words):
+            grid.iloc[:, place] = ""
+    return grid
+
+
+def _without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
+    """Those round the reliabilities, all along a diagonal. Elsewhere they may mean a minus."""
+    rows, columns = np.nonzero(grid.map(_BRACKETED.fullmatch).notna().to_numpy())
+    if (
+        len(rows) > 2
+        and (np.diff(rows) == 1).all()
+        and (np.diff(columns) == 1).all()
+        and (grid[rows[-1] + 1 :] != "").any(axis=1).sum() < 3
+    ):
+        for cell in zip(rows, columns, strict=True):
+            grid.iat[cell] = grid.iat[cell][1:-1]
+    return grid
