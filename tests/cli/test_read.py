@@ -41,6 +41,7 @@ def read(tmp_path, content, kind="loadings", encoding=None, **layout):
         CLEAN.partition("\n")[2],
         CLEAN.replace("0.", " .").replace("-", "\N{EN DASH}"),
         CLEAN.replace("\ng", "\n# as revised in 2020\ng") + "# end\n",
+        "```\n" + CLEAN.replace("F2\n", "F2\n,-,-\n") + "```\n",
         CLEAN + "Eigenvalue,1.0,0.8\n% of variance,32%,25%\n",
         "v,F1,F2,Uniqueness\nsize,.83,-.45,.1\ngröße,.5,.25,.7\narm span,.125,.7,.5\n",
         CLEAN.replace(",", " | ").replace("F2\n", "F2\n---|---:|---:\n"),

@@ -7,7 +7,7 @@ from itertools import takewhile
 from jaxrot.cli.files.numbers import is_value
 
 _ORNAMENT = re.compile(
-    r"[ \t+|:]*[-_=]{3}[-_= \t+|:]*"  # a rule
+    r"[ \t+|:]*[-_=]{3}[-_= \t+|:]*|```\w*"  # a rule, or Markdown's fence
     r"|> *|\w+ =|\[\d+ rows x \d+ columns\]"  # from the consoles of R, MATLAB and pandas
     r"|\[1\] +1\.0+"  # the last cell of a triangle, as psych wraps it
     r"| *\\(begin|end|[a-z]+rule|hline|centering|caption|label)\b.*"

@@ -64,9 +64,10 @@ def find_rows(
 
     units = (names > 0) | (grid.loc[:, numeric] == "-").all(axis=1).to_numpy()
     above = units & (values == 0) if head is not None else prose & (counts == 0)
-    if data or head is None:
-        ahead = np.flatnonzero(above[first : first + np.argmax(values[first:] > 0)])
-        first += int(ahead[-1]) + 1 if len(ahead) else 0
+    if head is not None and not data:  # a labelled row may be a variable whose cells are blank
+        above &= (grid.iloc[:, 0] == "").to_numpy()
+    ahead = np.flatnonzero(above[first : first + np.argmax(values[first:] > 0)])
+    first += int(ahead[-1]) + 1 if len(ahead) else 0
     start = lines[first - 1] + 1 if head is not None else lines[first]
     return None if head is None else lines[head], start, lines[last]
 
