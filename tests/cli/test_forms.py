@@ -93,6 +93,11 @@ def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
         "1.00 0.48 0.42  0.30\n     1.00 0.56 -0.40\n          1.00  0.35\n                1.00\n",
         ",M,SD,a,b,c\na,3.1,.8\nb,2.9,.7,.48\nc,3.3,.9,.42,.56\nd,3.0,1.1,.30,-.40,.35\n",
         ",1.,2.,3.\n1. a,1\n2. b,.48 **,1\n3. c,.42 **,.56 *,1\n4. d,.30,-.40,.35\n",
+        "Variable M SD 1 2 3 4\n1. a 3.1 .8 — .48 .42 .30\n2. b 2.9 .7 — .56 -.40\n"
+        "3. c 3.3 .9 — .35\n4. d 3.0 1.1 —\n",
+        'v,n,M,SD,1,2,3\na,90,3.1,.8\nb,90,2.9,.7,.48\n,,,,"[.3, .6]"\nc,90,3.3,.9,.42,.56\n'
+        ',,,,"[.2, .6]","[.4, .7]"\nd,90,3.0,1.1,.30,-.40,.35\n',
+        "1D+00 4.8D-01 1D+00 4.2D-01 5.6D-01\n1D+00 3D-01 -4D-01 3.5D-01 1D+00\n",
         "1 .48 1 .42\n.56 1 .30 -.40\n.35 1\n",
         "    a   b\na 1\nb .48 1\nc .42 .56\nd .30 -.40\n\nCorrelations\n c d\nc 1\nd .35 1\n",
         "    a   b\na 1\nb .48 1\nc .42 .56\nd .30 -.40\n c d\na\nb\nc 1\nd .35 1\n",
@@ -172,10 +177,42 @@ def test_a_print_that_wraps_reads_as_one_table(seed, tmp_path):
         assert_close(found, table)
 
 
+def test_alignment_tells_names_of_several_words_and_blank_cells(tmp_path):
+    names, cars = ["Life Exp", "Item 2", "gear"], ["Fiat 128", "Mazda RX4", "Merc 240 D", "Duster"]
+    table = pd.DataFrame(
+        [[7.5, 1, 2], [6.1, np.nan, 3], [np.nan, 2, 3], [5, 4, np.nan]], cars, names
+    )
+    for kind, width in ("data", 80), ("data", 30), ("matrix", 80):
+        content = table.to_string(na_rep="", line_width=width)
+        found = read(tmp_path / "table.txt", content, kind)
+        pd.testing.assert_frame_equal(
+            found, table, check_names=False, check_dtype=False, check_index_type=False
+        )
+
+
+def test_a_wrapped_triangle_with_tests_keeps_its_last_variables(tmp_path):
+    expected = MANY.assign(q5=MANY.q1 + MANY.q2, q6=MANY.q3 - MANY.q4).corr().round(4)
+    lines = []
+    for block in ["q1", "q2", "q3", "q4"], ["q5", "q6"]:
+        lines += ["", "   |" + "".join(f"{name:>9}" for name in block), "---+" + "-" * 30]
+        for count, (name, row) in enumerate(expected.loc[block[0] :, block].iterrows()):
+            lines.append(f"{name} |" + "".join(f"{value:9.4f}" for value in row[: count + 1]))
+            lines.append("   |" + "   0.0123" * min(count, len(block)))
+    assert_close(read(tmp_path / "table.txt", "\n".join(lines), "correlations"), expected, 0)
+
+
 def test_comments_and_repeated_headers_are_no_respondents(tmp_path):
     header, *rows = ROWS.split()
-    content = "\n".join([header, *rows[:9], "# second class", *rows[9:20], header, *rows[20:]])
-    assert_close(read(tmp_path / "table.csv", content), MANY, 0)
+    lines = ["# Age, Sex, Class, 2024", header, *rows[:9], "# second class", *rows[9:20]]
+    assert_close(
+        table := read(tmp_path / "a.csv", "\n".join([*lines, header, *rows[20:]])), MANY, 0
+    )
+    assert list(table) == list(MANY)
+
+
+def test_loadings_go_on_under_their_header(tmp_path):
+    content = LOADINGS.replace("A,B,C", "1,2,3").replace("c,", "Table 2 (continued)\nv,1,2,3\nc,")
+    assert list(read(tmp_path / "table.csv", content, "loadings").index) == list("abcde")
 
 
 def test_a_survey_with_several_header_rows(tmp_path):
@@ -228,6 +265,13 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("loadings", LOADINGS + "A,1,.2,.1\nB,.2,1,0\nC,.1,0,1", "--drop 'A' --drop 'B'"),
         ("correlations", " a b\na 1 .2\nb .2 1\nc .1 .3\n c d\na .1 .1\nb .3 0", "another table"),
         ("loadings", "PC1 PC2\n{0}RC1 RC2\n{0}".format("a .7 .3\nb .6 .2\nc .5 .4\n"), "another"),
+        ("data", pd.concat([MANY, MANY.describe()]).to_csv(), "--drop 'std' --drop 'mean'"),
+        ("data", MANY.to_csv() + "\n" + MANY.corr().to_csv(), "line 43 begins another table"),
+        ("data", MANY.to_csv() + MANY.corr().to_csv(), "'q1' looks like a row of correlations"),
+        ("data", MANY.to_string(max_cols=2), "abridged"),
+        ("data", "# A tibble: 9 x 2\n a b\n1 2 3\n2 1 4\n# i 7 more rows", "abridged"),
+        ("matrix", "v A B\na 0\nb 0 1\nc 1 0\n", "line 2 is short"),
+        ("loadings", LOADINGS.replace(",C", ",A"), "two columns are called 'A'"),
         ("data", ROWS + "1,2,3\n1,2,3,4", "line 42 has 3 cells"),
         ("data", ROWS + "1,2,3,4,5\n1,2,3,4", "line 42 has 5 cells"),
         ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),

@@ -17,11 +17,15 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
     values, sizes = table.values, np.abs(table.values.to_numpy())
     _refuse_intruders(table)
     _refuse(table, "column", filter(summaries.COLUMN.fullmatch, map(str, values)), "a summary")
+    for name in values.columns[values.columns.duplicated()].difference(table.layout.keep)[:1]:
+        raise ValueError(
+            f"two columns are called {name!r}; if they belong to one table, give --keep {name!r}"
+        )
     if table.has_labels and len(values.columns) > 1:
-        phi = values.index[-len(values.columns) :]
-        apart = phi if phi.equals(values.columns) and len(values) > len(phi) else _set_apart(table)
-        _refuse(table, "row", apart, "a summary or a note")
-        _refuse(table, "row", values.index[np.isnan(sizes).all(axis=1)], "a heading")
+        _refuse(table, "row", _set_apart(table), "a summary or a note")
+        blank = np.isnan(sizes).all(axis=1)
+        if not np.isnan(sizes[~blank]).any():  # or else small loadings are suppressed
+            _refuse(table, "row", values.index[blank], "a heading")
     for row, column in np.argwhere(np.isnan(sizes))[:1]:
         raise ValueError(
             f"line {table.lines[row]} has no loading in column '{values.columns[column]}'; "
@@ -42,7 +46,13 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
         and not sizes.max() % 1
     ):
         _refuse(table, "row", values.index[large.any(axis=1)], "it lacks a decimal point")
-    if guessed and table.spaced and table.has_labels and values.shape[1] == 1:
+    if (
+        guessed
+        and table.spaced
+        and table.has_labels
+        and values.shape[1] == 1
+        and values.index.name != ""
+    ):
         raise ValueError("each row has one loading; if none is suppressed, give --delimiter space")
     if guessed and not table.head and values.shape[1] == 2 and len(values) > 2:
         whole, rest = sizes.T
@@ -85,9 +95,15 @@ def _totals(values: pd.DataFrame) -> int:
 
 
 def _refuse_intruders(table: Table) -> None:
-    """Identifiers among the columns; among the rows, totals and any that seem commented out."""
+    """Identifiers among the columns; among the rows, summaries and any that seem commented out."""
     values = table.values
-    if table.has_labels and (marked := values.index.astype(str).str.startswith("#")).mean() < 0.5:
+    last = values.index[-len(values.columns) :]
+    if table.has_labels and 1 < len(last) < len(values) and last.equals(values.columns):
+        _refuse(table, "row", last, "a row of correlations")
+    if (
+        table.has_labels
+        and (marked := values.index.astype(str).str.match("#(?! of )")).mean() < 0.5
+    ):
         _refuse(table, "row", values.index[marked], "a comment")
     _refuse(
         table, "column", values.columns[identifiers(values.to_numpy(), values)], "an identifier"
@@ -101,7 +117,7 @@ def _refuse(table: Table, axis: str, names: Iterable[Any], what: str) -> None:
     first = [str(table.values.columns[0])] if table.layout.labels is False else []
     found = [name for name in map(str, names) if name not in (*table.layout.keep, *first)]
     if found:
-        dropped = " ".join(f"--drop {name!r}" for name in found[:6])
+        dropped = " ".join(f"--drop {name!r}" for name in found[:8])
         raise ValueError(
             f"{axis} {found[0]!r} looks like {what}; give {dropped}, or --keep {found[0]!r}"
         )

@@ -33,10 +33,11 @@ def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:
     valued = grid.map(lambda cell: is_value(cell.lstrip("< "))).any(axis=1).to_numpy()
     # A header has at most a name in its corner, and no fraction.
     fractions = grid.map(lambda cell: is_value(cell) and not cell.rstrip(".").isdecimal())
-    begun = fractions.any(axis=1).cummax().to_numpy() & valued
-    counts = Counter(compress(names, begun))
-    tests = begun & [counts[each] > 1 for each in names]
-    variables = np.flatnonzero(begun & ~tests)
+    begun = fractions.any(axis=1).cummax().to_numpy()
+    counts = Counter(compress(names, begun & valued))
+    recurring = np.array([counts[each] >= max(len(counts) / 2, 3) for each in names])
+    tests = begun & (recurring & valued | [each is None for each in names])
+    variables = np.flatnonzero(begun & valued & ~tests)
     if len(variables) > 2 and np.mean(np.diff(variables) > 1) >= 0.5:
         grid, valued = grid[~tests], valued[~tests]
     for place in range(min(3, grid.shape[1] - 2)):  # a column may only say "Correlation"

@@ -10,12 +10,12 @@ import pandas as pd
 
 from jaxrot.cli.files.formats import require_few_cells
 from jaxrot.cli.files.numbers import is_number
-from jaxrot.cli.files.printed import single_spaced, undecorated
+from jaxrot.cli.files.printed import undecorated, without_comments
+from jaxrot.cli.files.spacing import single_spaced
 from jaxrot.runtime import memory
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _MOST_BYTES, _SAMPLED_LINES = 500_000_000, 40
-_COMMENT = re.compile(r"#+(?![\dA-Z])")  # unlike the label #1, or #N/A
 _SPACED_DECIMALS = re.compile(r"\d +-?\d*,\d")  # as in `0,83 -0,39`
 
 
@@ -34,7 +34,7 @@ def read_lines(
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
     lines = undecorated(text.replace("\xa0", " ").split("\n"))
     delimiter = _DELIMITERS.get(delimiter, delimiter) if delimiter else _guess(lines)
-    lines = _without_comments(lines, delimiter)
+    lines = without_comments(lines, delimiter)
     lines = single_spaced(lines, data) if delimiter == " " else lines
     require_few_cells(len(lines), 1 + max(line.count(delimiter) for line in lines))
     return lines, delimiter
@@ -54,18 +54,6 @@ def _split(lines: list[str], delimiter: str) -> list[list[str]]:
         return [list(map(str.strip, row)) for row in rows]
     except (csv.Error, TypeError) as error:
         raise ValueError(f"it is not a table; is a quote left open? ({error})") from error
-
-
-def _without_comments(lines: list[str], delimiter: str) -> list[str]:
-    """A line that could be a row or a header is left to be judged as one."""
-    width = 1 + lines[len(lines) // 2].count(delimiter)
-
-    def is_comment(line: str) -> bool:
-        texts = [cell for cell in line.split(None if delimiter == " " else delimiter) if cell]
-        numbers = sum(is_number(cell.strip()) for cell in texts)
-        return numbers < 2 and (delimiter == " " or len(texts) < max(width, 2))
-
-    return ["" if _COMMENT.match(line) and is_comment(line) else line for line in lines]
 
 
 def _guess(lines: list[str]) -> str:

@@ -11,7 +11,7 @@ from jaxrot.cli.files.coefficients import coefficients
 from jaxrot.cli.files.columns import chosen
 from jaxrot.cli.files.numbers import is_number, numbers_and_words, to_numbers
 from jaxrot.cli.files.printed import unmarked
-from jaxrot.cli.files.rows import could_label, find_rows
+from jaxrot.cli.files.rows import could_label, find_rows, repeated_headers
 from jaxrot.cli.files.summaries import beside_correlations, beside_loadings
 from jaxrot.labels import any_axis, listed, unlabelled
 from jaxrot.names import unknown
@@ -59,18 +59,16 @@ def from_cells(
     head, start, end = find_rows(grid, layout.header, bool(layout.skip), data, spaced)
     over = grid.loc[:start]
     inside = (grid.index >= start) & (grid.index <= end)
-    if data and head:  # files that were put together repeat their header
-        alike = grid[grid.iloc[:, -1] == grid.loc[head].iloc[-1]] == grid.loc[head]
-        inside &= ~grid.index.isin(alike.index[alike.all(axis=1)]) | any(
-            map(is_number, grid.loc[head])
-        )
-    grid, ignored = grid[inside | (grid.index == head)], grid.index[~inside & (grid.index != head)]
-    grid = grid.loc[:, grid.to_numpy().astype(bool).any(axis=0)]
+    if head is not None:
+        inside &= ~grid.index.isin(repeated_headers(grid.loc[start:end], grid.loc[head], data))
+    shown = inside | (grid.index == head)
+    grid, ignored = _filled(grid[shown]), grid.index[~shown]
     body = grid.loc[start:]
     if body.empty:
         raise ValueError("it holds no values below its header")
     names = _names(body, over, head, layout, data, spaced)
-    for line in body.index[body.iloc[:, -1] == ""][:1] if spaced and data else ():
+    short = body.index[body.iloc[:, -1] == ""]
+    for line in short[:1] if spaced and kind in ("data", "matrix") else ():
         raise ValueError(
             f"line {line} is short of values; between spaces, write NA for a gap, "
             "and put quotes round a name of several words"
@@ -92,11 +90,15 @@ def from_cells(
 def _one_table(grid: pd.DataFrame, spaced: bool, layout: Layout, kind: Kind) -> pd.DataFrame:
     """Its header and values, with any titles and notes but no empty row or column."""
     grid = grid.mask(grid.isin(layout.gaps), "NA") if layout.gaps else grid
-    filled = grid.to_numpy().astype(bool) & (grid.index > layout.skip)[:, None]
-    grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
+    grid = _filled(grid[grid.index > layout.skip])
     grid = grid if kind == "data" else without_appendix(grid.map(unmarked).astype(object))
-    grid = coefficients(grid) if kind == "correlations" else grid
+    grid = _filled(coefficients(grid)) if kind == "correlations" else grid
     return unwrapped(grid, kind == "data", kind == "loadings") if spaced else grid
+
+
+def _filled(grid: pd.DataFrame) -> pd.DataFrame:
+    filled = grid.to_numpy().astype(bool)
+    return grid.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
 def _names(
@@ -112,7 +114,7 @@ def _names(
         return list(range(1, body.shape[1] + 1))
     names = list(over.loc[head, body.columns])
     # A survey may name some columns above the others.
-    if data and head - 1 in over.index and (over.loc[head - 1] != "").sum() > 1:
+    if data and not spaced and head - 1 in over.index and (over.loc[head - 1] != "").sum() > 1:
         names = [name or over.at[head - 1, at] for at, name in zip(body, names, strict=True)]
     if not names[0] or names[-1] or layout.labels is False:
         return names

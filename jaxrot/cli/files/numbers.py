@@ -10,7 +10,8 @@ _GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "nan"}
 _GAPS |= {"na", "n/a", "#n/a", "null", "#null!", "<na>"}
 _WORDS = dict.fromkeys(_GAPS, np.nan) | {"true": 1.0, "false": 0.0}
 _COMPLEX = re.compile(r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?")
-_MINUS = re.compile(r"[-\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}] ?")
+_MINUS = re.compile(r"--(?=[.\d])|[-\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}] ?")
+_FORTRAN = re.compile(r"(?<=\d)d(?=[-+]\d)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
@@ -20,7 +21,7 @@ def _value(swapped: bool, cell: str) -> complex | None:
     try:
         return None if "_" in text else float(text)  # Python would read 3_4 as 34
     except ValueError:
-        text = _MINUS.sub("-", text.lower())
+        text = _MINUS.sub("-", _FORTRAN.sub("e", text.lower()))
     try:
         if _COMPLEX.fullmatch(text):
             return complex(text.replace("i", "j").replace("+-", "-"))

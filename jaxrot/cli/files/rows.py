@@ -48,10 +48,11 @@ def find_rows(
     width = max(numeric.sum() - 1, min(numeric.sum(), 2))  # a header may lack a name
     wide = filled >= (min(width, max(numeric.sum() / 2, 3)) if data and not spaced else width)
     heading = wide & ((names > values) | (counts == 0) & prose)
+    if not data:  # as in `M SD 1 2 3`
+        heading |= (
+            wide & (names > 1) & grid.map(lambda cell: "." not in cell).all(axis=1).to_numpy()
+        )
     heads = np.flatnonzero(heading[:full])
-    again = (heading & (names > 1 - spaced) | (names > 0) & (values == 0)) & ~garbled & (not data)
-    for row in full + np.flatnonzero(again[full:last])[:1]:
-        raise ValueError(f"line {lines[row]} begins another table or block; keep only one")
     head = int(heads[-1]) if len(heads) else None
     if data and not spaced and len(heads):  # below the names may stand units, or questions
         head = max(heads.tolist(), key=lambda row: len({*grid.iloc[row][numeric]} - {""}))
@@ -59,6 +60,10 @@ def find_rows(
     if head is None and header or _numbers_columns(grid[top : last + 1], data, head is not None):
         head = top if head is None or top > head else head
     first = 0 if head is None else head + 1
+    again = (heading & (names > 1 - spaced) | (names > 0) & (values == 0)) & ~garbled & (not data)
+    again &= head is None or (grid != grid.iloc[head]).any(axis=1).to_numpy()
+    for row in full + np.flatnonzero(again[full:last])[:1]:
+        raise second_table(lines[row])
     for row in np.flatnonzero(((values >= max(width, 2)) & (values > names))[: head or 0])[:1]:
         raise ValueError(f"line {lines[row]} looks like values above the table; see --skip")
 
@@ -72,10 +77,32 @@ def find_rows(
     return None if head is None else lines[head], start, lines[last]
 
 
+def repeated_headers(body: pd.DataFrame, header: pd.Series, data: bool) -> pd.Index:
+    """The lines at which the table goes on, from another file or on another page."""
+    alike = body[body.iloc[:, 1 % len(header)] == header.iloc[1 % len(header)]]
+    if data and all(map(is_number, filter(None, header))):  # then a row may well equal it
+        return body.index[:0]
+    lines = alike.index[(alike == header).all(axis=1)]
+    for line in lines:
+        labels = body.iloc[:, 0].drop(lines)
+        goes_on = (
+            line - 1 in body.index
+            if data
+            else all(header) and labels.is_unique and could_label(labels)
+        )
+        if not goes_on:
+            raise second_table(line)
+    return lines
+
+
+def second_table(line: int) -> ValueError:
+    return ValueError(f"line {line} begins another table or block; keep only one")
+
+
 def could_label(column: pd.Series) -> bool:
     """Text, or different whole numbers."""
     if all(map(is_number, column)):
-        return column.is_unique and all(map(str.isdecimal, column))
+        return column.is_unique and all(map(_is_whole, column))
     return all(column)
 
 
@@ -90,7 +117,7 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
     axis, below = _numbers(rows.iloc[:1]), _numbers(rows.iloc[1:30, -max(len(rest), 1) :])
     steps, whole = (
         np.diff(axis),
-        all(x.rstrip(".").isdecimal() for x in filter(is_number, rows.iloc[0])),
+        all(map(_is_whole, filter(is_number, rows.iloc[0]))),
     )
     monotonic = (steps > 0).all() or (steps < 0).all()
     if len(axis) < min(rows.shape[1], 2) or not monotonic or not len(below):
@@ -112,3 +139,7 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
 def _numbers(cells: pd.DataFrame) -> np.ndarray:
     texts = pd.Series(cells.to_numpy().ravel(), dtype=str).str.replace(",", ".")
     return pd.to_numeric(texts, errors="coerce").dropna().to_numpy(float)
+
+
+def _is_whole(cell: str) -> bool:
+    return cell.removesuffix(".").isdecimal()

@@ -9,16 +9,19 @@ _VARIANCE = re.compile(
     r"(?i)eigenvalues?|ss loadings|(%|prop|cum|explained).* var.*|variance expl.*"
     r"|proportion explained|cumulative proportion|expl\.var|prp\.totl"
 )
-_MEAN, _DEVIATION = re.compile(r"(?i)m|mean"), re.compile(r"(?i)s\.?d\.?")
+_MEAN, _DEVIATION = re.compile(r"(?i)m|mean"), re.compile(r"(?i)s\.?d\.?|std")
 # These may also name a factor or a variable, so the user is asked.
 COLUMN = re.compile(
-    rf"(?i){_COMMUNALITY.pattern}|com\.|unique|extraction|m|mean|s\.?d\.?|item.total.*"
+    rf"(?i){_COMMUNALITY.pattern}|com\.|unique|extraction|m|mean|s\.?d\.?|s\.?e\.?\d*|item.total.*"
 )
 ROW = re.compile(
-    rf"{_VARIANCE.pattern}|total|sum|mean|average|sd|share( of .*)?|cumulative|variance|ave"
+    rf"{_VARIANCE.pattern}|total|sum|count|mean|median|average|sd|std|min|max"
+    r"|[257][05]%|share( of .*)?|cumulative|variance|ave"
     r"|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]"
 )
-DESCRIPTIVE = re.compile(r"(?i)m|mean|s\.?d\.?|n|alpha|range|min|max|\N{GREEK SMALL LETTER ALPHA}")
+DESCRIPTIVE = re.compile(
+    r"(?i)m|mean|s\.?d\.?|std|n|alpha|range|min|max|\N{GREEK SMALL LETTER ALPHA}"
+)
 
 
 def is_communality(name: str) -> bool:
@@ -27,7 +30,9 @@ def is_communality(name: str) -> bool:
 
 def numbered_alike(names: Sequence[str]) -> bool:
     """As programs name factors."""
-    return len({re.sub(r"\d+", "0", name) for name in names}) == 1 and names[0][-1:].isdecimal()
+    return len({re.sub(r"\d+", "0", name) for name in names}) == 1 and bool(
+        re.search(r"\d", names[0])
+    )
 
 
 def beside_loadings(names: Sequence[str], labels: Sequence[str]) -> list[str]:
@@ -40,11 +45,11 @@ def beside_loadings(names: Sequence[str], labels: Sequence[str]) -> list[str]:
 
 
 def beside_correlations(names: Sequence[str], labels: Sequence[str]) -> list[str]:
-    """Means and standard deviations, if they come together and along one side only."""
+    """Descriptive statistics along one side, if means and deviations are among them."""
     return [
         name
         for own, other in ((names, labels), (labels, names))
         if all(any(map(each.fullmatch, own)) for each in (_MEAN, _DEVIATION))
         for name in own
-        if (_MEAN.fullmatch(name) or _DEVIATION.fullmatch(name)) and name not in other
+        if DESCRIPTIVE.fullmatch(name) and name not in (*other, "N")  # which may be neuroticism
     ]

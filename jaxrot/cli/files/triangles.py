@@ -23,10 +23,8 @@ def symmetric(table: Table) -> pd.DataFrame:
         values = values[values.index]
     matrix = values.to_numpy()
     counts = np.sum(~np.isnan(matrix), axis=1)
-    if table.spaced and (np.diff(counts) == -1).all():  # spaces leave no trace of the blanks
-        matrix = np.array(
-            [np.roll(row, matrix.shape[1] - n) for row, n in zip(matrix, counts, strict=True)]
-        )
+    if table.spaced and (np.diff(counts) == -1).all():  # spaces may leave no trace of the blanks
+        matrix = np.array([np.roll(row, np.argmax(~np.isnan(row[::-1]))) for row in matrix])
     matrix, names = _squared(matrix, values, table)
     mirrored = np.where(np.isnan(matrix), matrix.T, matrix)
     diagonal, apart = np.diagonal(mirrored).real, ~np.eye(len(matrix), dtype=bool)
@@ -55,6 +53,8 @@ def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np
     rows, columns = values.index, values.columns
     names = rows if table.has_labels else columns
     lower, ones = np.isnan(matrix[0, 1:]).all(), (np.diagonal(matrix) == 1).all()
+    if not (table.has_labels or table.head) and (free := _free_format(matrix)) is not None:
+        return free, pd.RangeIndex(1, len(free) + 1)
     named = table.head and table.has_labels and not ones
     offset = named and (rows[:-1].equals(columns[1:]) or rows[1:].equals(columns[:-1]))
     if len(rows) == len(columns) and (offset or table.layout.diagonal == "absent"):
@@ -62,17 +62,18 @@ def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np
         if not offset:
             return matrix, pd.RangeIndex(1, len(matrix) + 1)
         return matrix, columns[:1].append(rows) if lower else rows[:1].append(columns)
-    if len(rows) == len(columns) + 1 and lower and (np.isnan(matrix[0, 0]) or ones):
+    if (
+        len(rows) == len(columns) + 1
+        and lower
+        and (np.isnan(matrix[0, 0]) or ones and table.has_labels)
+    ):
         return np.column_stack([matrix, [np.nan] * len(columns) + [matrix[0, 0]]]), rows
     if len(columns) == len(rows) + 1 and (lower or np.isnan(matrix[:, 0]).all()):
         padding = (1, 0) if lower else (0, 1)
         return np.pad(matrix, [padding, (0, 0)], constant_values=np.nan), columns
     if len(rows) != len(columns):
-        if not table.has_labels and (free := _free_format(matrix)) is not None:
-            return free, pd.RangeIndex(1, len(free) + 1)
         raise ValueError(
             f"a correlation matrix must be square, but this is {len(rows)} by {len(columns)}"
-            + "; between spaces, a name of several words needs quotes" * table.spaced
         )
     return matrix, names
 
