@@ -19,7 +19,7 @@ _APPENDIX = re.compile(
 
 def without_appendix(grid: pd.DataFrame) -> pd.DataFrame:
     """What programs print below loadings, unless the variables come again there; and R above."""
-    texts = [" ".join(row).strip() for row in grid.to_numpy()]
+    texts = [" ".join(row).strip() for row in grid.to_numpy()[:, :8]]
     if len(titles := [row for row, text in enumerate(texts) if _TITLE.match(text)]) == 1:
         grid, texts = grid.iloc[titles[0] :], texts[titles[0] :]
     for row in (row for row in range(4, len(grid)) if _APPENDIX.search(texts[row])):

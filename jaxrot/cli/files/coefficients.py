@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.numbers import is_value
+from jaxrot.cli.files.numbers import is_value, is_whole
 
 _TESTS = re.compile(r"Sig\w*\.? \(([12]-\w+|(bi|uni)lat\w+)\)")  # in SPSS's languages
 _BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
@@ -15,11 +15,9 @@ _NAME = re.compile(r"[^\W\d]{2}|^[^\W\d]| [^\W\d]")
 
 
 def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
-    if grid.empty:
-        return grid
-    if (tests := grid.map(_TESTS.fullmatch).notna().any(axis=1)).sum() == 1:
+    if (tests := grid.iloc[:, :3].map(_TESTS.fullmatch).notna().any(axis=1)).sum() == 1:
         grid = grid[~tests.cummax()]  # a block of their own
-    return _without_brackets(_without_tests(grid))
+    return grid if grid.empty else _without_brackets(_without_tests(grid))
 
 
 def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:
@@ -29,11 +27,12 @@ def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:
         place = int(np.argmax(row != ""))
         return (place, row[place]) if _NAME.search(row[place]) else None
 
-    names = list(map(name, grid.to_numpy()))
-    valued = grid.map(lambda cell: is_value(cell.lstrip("< "))).any(axis=1).to_numpy()
-    # A header has at most a name in its corner, and no fraction.
-    fractions = grid.map(lambda cell: is_value(cell) and not cell.rstrip(".").isdecimal())
-    begun = fractions.any(axis=1).cummax().to_numpy()
+    names = list(map(name, rows := grid.to_numpy()))
+    valued = np.array([any(is_value(cell.lstrip("< ")) for cell in row) for row in rows])
+    # A header has no fraction.
+    begun = np.logical_or.accumulate(
+        [any(is_value(cell) and not is_whole(cell) for cell in row) for row in rows]
+    )
     counts = Counter(compress(names, begun & valued))
     recurring = np.array([counts[each] >= max(len(counts) / 2, 3) for each in names])
     tests = begun & (recurring & valued | [each is None for each in names])

@@ -34,6 +34,11 @@ def is_number(cell: str) -> bool:
     return cell.lower() not in _GAPS and any(_value(x, cell) is not None for x in (False, True))
 
 
+def is_whole(cell: str) -> bool:
+    """As rows and columns are numbered."""
+    return cell.removesuffix(".").isdecimal()
+
+
 def is_value(word: str) -> bool:
     """A number or a gap, with any stars."""
     return bool(word) and (word.lower() in _GAPS or is_number(word.rstrip("*\N{DAGGER}")))

@@ -47,4 +47,4 @@ def without_comments(lines: list[str], delimiter: str) -> list[str]:
 
 
 def unmarked(cell: str) -> str:
-    return _MARKS.sub("", cell).replace(TIE, " ")
+    return cell if cell.isascii() and "*" not in cell else _MARKS.sub("", cell).replace(TIE, " ")

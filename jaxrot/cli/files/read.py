@@ -10,9 +10,10 @@ import pandas as pd
 
 from jaxrot.cli.files import checks
 from jaxrot.cli.files.bulk import in_bulk
+from jaxrot.cli.files.cells import Kind, from_cells
 from jaxrot.cli.files.formats import TABLES, UNREAD, WORKBOOKS, read_array, read_sheet, read_table
 from jaxrot.cli.files.grid import cells, read_lines
-from jaxrot.cli.files.layout import Kind, Layout, Table, from_cells, from_columns
+from jaxrot.cli.files.layout import Layout, Table, from_columns
 from jaxrot.cli.files.triangles import symmetric
 
 _TOP_LINES = 60  # by which a long file is judged

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.numbers import is_number, numbers_and_words
+from jaxrot.cli.files.numbers import is_number, is_whole, numbers_and_words
 
 _SAMPLED_CELLS = 30_000
 _NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
@@ -71,7 +71,7 @@ def find_rows(
     above = units & (values == 0) if head is not None else prose & (counts == 0)
     if head is not None and not data:  # a labelled row may be a variable whose cells are blank
         above &= (grid.iloc[:, 0] == "").to_numpy()
-    ahead = np.flatnonzero(above[first : first + np.argmax(values[first:] > 0)])
+    ahead = np.flatnonzero(above[first:] & (values[first:].cumsum() == 0) & values[first:].any())
     first += int(ahead[-1]) + 1 if len(ahead) else 0
     start = lines[first - 1] + 1 if head is not None else lines[first]
     return None if head is None else lines[head], start, lines[last]
@@ -102,7 +102,7 @@ def second_table(line: int) -> ValueError:
 def could_label(column: pd.Series) -> bool:
     """Text, or different whole numbers."""
     if all(map(is_number, column)):
-        return column.is_unique and all(map(_is_whole, column))
+        return column.is_unique and all(map(is_whole, column))
     return all(column)
 
 
@@ -117,7 +117,7 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
     axis, below = _numbers(rows.iloc[:1]), _numbers(rows.iloc[1:30, -max(len(rest), 1) :])
     steps, whole = (
         np.diff(axis),
-        all(map(_is_whole, filter(is_number, rows.iloc[0]))),
+        all(map(is_whole, filter(is_number, rows.iloc[0]))),
     )
     monotonic = (steps > 0).all() or (steps < 0).all()
     if len(axis) < min(rows.shape[1], 2) or not monotonic or not len(below):
@@ -139,7 +139,3 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
 def _numbers(cells: pd.DataFrame) -> np.ndarray:
     texts = pd.Series(cells.to_numpy().ravel(), dtype=str).str.replace(",", ".")
     return pd.to_numeric(texts, errors="coerce").dropna().to_numpy(float)
-
-
-def _is_whole(cell: str) -> bool:
-    return cell.removesuffix(".").isdecimal()

@@ -62,6 +62,10 @@ def _by_alignment(lines: list[str], place: int) -> list[str]:
 
 def _by_words(lines: list[str], data: bool) -> list[str]:
     plain = [" ".join(line.split()) for line in lines]
+    first, *others = [line for line in plain if line] or [""]
+    counts = {line.count(" ") for line in others}
+    if len(others) > 1000 and len(counts) == 1 and 0 <= min(counts) - first.count(" ") <= 1:
+        return plain  # a program wrote it, with at most the corner left out
     if not data:  # `Factor 1` and `Item 1` are names if the word comes with other numbers too
         words = Counter(word for word, _ in {x for line in plain for x in _NUMBERED.findall(line)})
         plain = [
@@ -83,7 +87,7 @@ def _by_words(lines: list[str], data: bool) -> list[str]:
 def _labelled(line: str, data: bool) -> list[str]:
     """Its words, where all those before the values are one."""
     words = line.split(" ")
-    if not re.search(r" [^-+.\d]", line):  # which spares a long table the rest
+    if not re.search(r" [^-+.\d]", line):  # which is quicker to see than each value
         return words
     values = list(takewhile(is_value, reversed(words)))[::-1]
     if not values or not (label := " ".join(words[: -len(values)])):
