@@ -15,6 +15,7 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["JAX_INCLUDE_FULL_TRACEBACKS_IN_LOCATIONS"] = "false"
     # This cuts the compiling outside the single kernels, which set their own level.
     _flags = os.environ.get("XLA_FLAGS", "")
+    _flags = f"--xla_cpu_parallel_codegen_split_count=1 {_flags}"  # the cores are busy already
     os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {_flags}"
 
 gc.set_threshold(50_000, 20, 100)  # traced programs are millions of objects that stay alive

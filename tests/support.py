@@ -10,6 +10,7 @@ from pathlib import Path
 import jax.monitoring
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.optimize import linear_sum_assignment
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +38,11 @@ def run_script(script, *arguments, seconds=400, platforms="cpu"):
     subprocess.run(
         command, check=True, env=ENVIRONMENT | {"JAX_PLATFORMS": platforms}, timeout=seconds
     )
+
+
+def thorough(*case):
+    """One that only `pytest -m thorough` runs."""
+    return pytest.param(*case, marks=pytest.mark.thorough)
 
 
 def turn(angle):

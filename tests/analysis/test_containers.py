@@ -130,5 +130,6 @@ with dask.config.set(scheduler="synchronous"):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
+@pytest.mark.thorough
 def test_a_field_larger_than_the_memory_that_is_left():
     run_script(CAPPED)

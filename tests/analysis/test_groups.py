@@ -49,6 +49,7 @@ def test_free_variances_give_the_maximum_that_the_paper_defines():
     assert_close(result.loadings @ result.phi @ result.loadings.mT, SCHOOLS @ SCHOOLS.mT, 1e-12)
 
 
+@pytest.mark.thorough
 def test_unlike_factors_are_never_paired_to_offset_their_variances():
     stack = np.stack([jittered(PATTERN, 2, seed=seed, size=0.08) for seed in range(8)], axis=1)
     result = rotate_groups(stack, agreement=0)

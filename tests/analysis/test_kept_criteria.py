@@ -85,6 +85,7 @@ def test_later_changes_do_not_reach_a_fit(tmp_path, monkeypatch):
     assert "by custom criterion(epsilon=0.01), " in repr(fits[-1])
 
 
+@pytest.mark.thorough
 def test_arrays_changed_in_place_do_not_reach_a_fit():
     def arrays():
         return HOLZINGER9.copy(), np.linspace(1, 2, 9), np.eye(9) + 0.1, np.eye(3)

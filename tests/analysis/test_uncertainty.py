@@ -8,7 +8,7 @@ from scipy.stats import wishart
 
 from benchmarks.designs import Design
 from jaxrot import RotationWarning, align, factor_analysis, pca
-from tests.support import ANALYSES, SCORES9, assert_close, distance
+from tests.support import ANALYSES, SCORES9, assert_close, distance, thorough
 
 NORMAL = {"method": "delta", "robust": False}
 
@@ -38,7 +38,7 @@ def test_standard_errors_agree_with_lavaan(name, options):
     assert errors.loadings.index.equals(SCORES9.columns)
 
 
-@pytest.mark.parametrize("options", [{}, {"rotation": geomin, "oblique": True}])
+@pytest.mark.parametrize("options", [{}, thorough({"rotation": geomin, "oblique": True})])
 def test_standard_errors_agree_with_simulation(options):
     fit, times = factor_analysis(SCORES9, 3, **options), 10_000
     draws = wishart(301 * times, fit.correlations - fit.residuals).rvs(30_000, random_state=0)
@@ -101,6 +101,7 @@ def test_draws_agree_with_the_derivative_where_that_holds():
     assert_close(draws.lower.phi, delta.lower.phi, 0.003)
 
 
+@pytest.mark.thorough
 def test_draws_take_over_where_the_derivative_misleads_or_does_not_exist():
     sharp = {"rotation": "geomin", "oblique": True, "parameters": {"epsilon": 0.001}}
     fit = factor_analysis(SCORES9, 3, **sharp)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxrot import criteria, rotate, simulate_loadings
-from tests.support import HARMAN8, HOLZINGER9, assert_close, jittered
+from tests.support import HARMAN8, HOLZINGER9, assert_close, jittered, thorough
 
 
 @pytest.fixture(autouse=True)
@@ -34,9 +34,9 @@ def difference(function, point, direction, step=1e-5):
     [
         (jittered(HOLZINGER9, 2), {"normalize": "kaiser"}),
         (HOLZINGER9, {"criterion": "geomin", "oblique": True, "normalize": "cureton-mulaik"}),
-        (HOLZINGER9, {"criterion": "promax"}),
+        thorough(HOLZINGER9, {"criterion": "promax"}),
         (HARMAN8, {"criterion": "target", "parameters": {"target": HARMAN8[::-1]}}),
-        (simulate_loadings(1, 56, 14)[0], {"criterion": "quartimin", "n_starts": 1}),
+        thorough(simulate_loadings(1, 56, 14)[0], {"criterion": "quartimin", "n_starts": 1}),
     ],
     ids=["batch", "oblique", "promax", "procrustes", "matrix-free"],
 )
@@ -100,6 +100,7 @@ def test_a_bad_matrix_leaves_a_shared_gradient_alone():
     assert_close(slope(0.5, np.stack([HARMAN8, np.nan * HARMAN8])), clean, 1e-12)
 
 
+@pytest.mark.thorough
 def test_a_kink_gives_nan_rather_than_a_wrong_number():
     assert np.isnan(jax.jit(jax.jacfwd(lambda x: rotate(x, "lp").loadings))(HARMAN8)).all()
 

@@ -7,7 +7,7 @@ import pytest
 
 from jaxrot import criteria, rotate, simulate_loadings
 from jaxrot.backends.cpu import direct
-from tests.support import BFI25, DATA, HOLZINGER9, assert_close, compilations, run_script
+from tests.support import BFI25, DATA, HOLZINGER9, assert_close, compilations, run_script, thorough
 
 MASK = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 1]], bool)
 WAVES = HOLZINGER9 + 0.3j * HOLZINGER9[::-1]
@@ -20,9 +20,9 @@ WAVES = HOLZINGER9 + 0.3j * HOLZINGER9[::-1]
         (BFI25.astype(np.float32), "oblimin", {"normalize": "kaiser"}),
         (HOLZINGER9, "geomin", {"oblique": True, "normalize": "cureton-mulaik"}),
         (HOLZINGER9, "promax", {}),
-        (HOLZINGER9, "quartimin", {"oblique": MASK}),
+        thorough(HOLZINGER9, "quartimin", {"oblique": MASK}),
         (HOLZINGER9, "target", {"parameters": {"target": np.eye(3).repeat(3, axis=0)}}),
-        (HOLZINGER9, "varimax", {"basis": "cosine", "solver": "newton", "history": True}),
+        thorough(HOLZINGER9, "varimax", {"basis": "cosine", "solver": "newton", "history": True}),
         (HOLZINGER9, "lp", {"n_starts": 2, "sort": False}),
         (WAVES, "varimax", {}),
         (HOLZINGER9, lambda L: jnp.sum(jnp.var(L[:, 1:] ** 2, axis=0)) + L[0, 0], {}),

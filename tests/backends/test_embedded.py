@@ -80,5 +80,6 @@ with ThreadPoolExecutor(4) as pool:
 """
 
 
+@pytest.mark.thorough
 def test_many_callers_on_one_core_do_not_wait_for_each_other():
     run_script(CROWDED, seconds=200)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support import ENVIRONMENT, run_script
+from tests.support import ENVIRONMENT, run_script, thorough
 
 LAPACK = """
 import os
@@ -61,7 +61,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.parametrize("job", ["lp 4 200 20", "quartimin 1 1000 30"])
+@pytest.mark.parametrize("job", [thorough("lp 4 200 20"), "quartimin 1 1000 30"])
 def test_a_long_matrix_shows_progress_and_can_be_interrupted(job):
     command = [sys.executable, "-c", INTERRUPTED, *job.split()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as process:

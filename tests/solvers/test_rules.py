@@ -5,7 +5,7 @@ import optax
 import pytest
 
 from jaxrot import criteria, rotate
-from tests.support import HARMAN8, HOLZINGER9, assert_close, distance, jittered
+from tests.support import HARMAN8, HOLZINGER9, assert_close, distance, jittered, thorough
 
 COMPLEX = HARMAN8 * np.exp(0.3j * np.arange(16).reshape(8, 2))
 SOLVERS = {
@@ -21,7 +21,7 @@ SOLVERS = {
 @pytest.mark.parametrize("name", SOLVERS)
 @pytest.mark.parametrize(
     ("matrix", "criterion"),
-    [(HARMAN8, "varimax"), (HARMAN8, "quartimin"), (COMPLEX, "varimax")],
+    [(HARMAN8, "varimax"), (HARMAN8, "quartimin"), thorough(COMPLEX, "varimax")],
     ids=["orthogonal", "oblique", "unitary"],
 )
 def test_the_same_optimum(name, matrix, criterion):

@@ -9,7 +9,7 @@ import pytest
 
 from jaxrot import RotationWarning, Status, criteria, rotate, simulate_loadings
 from tests.oracle import l1_distance, newton_judge
-from tests.support import HARMAN8, HOLZINGER9, assert_close, distance
+from tests.support import HARMAN8, HOLZINGER9, assert_close, distance, thorough
 
 STACK = simulate_loadings(20, 25, 5)
 
@@ -38,6 +38,7 @@ def test_a_stiff_penalty_does_not_hide_the_rest(dtype, weight, tolerance):
         assert judge(matrix, each, weight)[0] < tolerance
 
 
+@pytest.mark.thorough
 def test_a_penalty_whose_rounding_drowns_the_rest_is_not_taken_for_flat():
     with pytest.warns(RotationWarning):
         result = rotate(STACK[:4], penalised, parameters={"weight": 1e30})
@@ -108,7 +109,7 @@ def test_sorting_does_not_trust_values_that_agree_by_chance():
     assert_close(rotate(matrix, tilted, n_starts=1, tol=1e-13).loadings, matrix)
 
 
-@pytest.mark.parametrize("oblique", [False, True])
+@pytest.mark.parametrize("oblique", [False, thorough(True)])
 def test_kinks_are_converged_onto(oblique):
     stack = simulate_loadings(4, 40, 10)
     result = rotate(stack, "lp", oblique=oblique, n_starts=2)

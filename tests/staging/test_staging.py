@@ -72,6 +72,7 @@ def test_values_captured_in_nested_programs_are_seen():
 
 
 @pytest.mark.usefixtures("compiling")
+@pytest.mark.thorough
 def test_custom_derivative_rules_are_part_of_the_program():
     def with_rule(sign):
         fourth = jax.custom_jvp(lambda x: x**4)
