@@ -25,7 +25,6 @@ from jaxrot.trees import choose, choose_each, merged, take, unmerged, zeros
 
 
 def most_lanes(plan: Plan) -> int:
-    """In climbs."""
     return max(tuning.WINDOW_BYTES // (plan.loadings.size * plan.loadings.dtype.itemsize), 1)
 
 

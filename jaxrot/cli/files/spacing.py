@@ -18,12 +18,13 @@ _WORD = re.compile(r"\S+")
 def single_spaced(lines: list[str], data: bool) -> list[str]:
     """With one space between any two cells, and quotes round those that hold one."""
     lines = [line.replace("|", " ").rstrip() for line in lines]
-    for number in (n for n, line in enumerate(lines, 1) if ".." in line or "more" in line):
-        if _ABRIDGED.search(lines[number - 1]):
+    for number, line in enumerate(lines, 1):
+        if (".." in line or "more" in line) and _ABRIDGED.search(line):
             raise ValueError(f"line {number} shows that the print is abridged; save it all")
     cut: dict[int, str] = {}
     for place in range(len(lines) - 2):
-        cut |= {} if place in cut else dict(enumerate(_by_alignment(lines, place), place))
+        if place not in cut:
+            cut.update(enumerate(_by_alignment(lines, place), place))
     loose = _by_words(["" if place in cut else line for place, line in enumerate(lines)], data)
     return [cut.get(place, line) for place, line in enumerate(loose)]
 
@@ -76,10 +77,9 @@ def _by_words(lines: list[str], data: bool) -> list[str]:
         return plain
     rows = [_labelled(line, data) for line in plain]
     width = max([len(row) for row in rows if is_value(row[-1])][1:], default=0)
-    for place in (
-        place for place, row in enumerate(rows) if len(row) > width > 2 and not is_value(row[0])
-    ):
-        if 0 <= width - len(names := re.split(r"\s{2,}", lines[place].strip())) <= 1:
+    for place, row in enumerate(rows):  # a typed header may have wider spaces between its names
+        crowded = len(row) > width > 2 and not is_value(row[0])
+        if crowded and 0 <= width - len(names := re.split(r"\s{2,}", lines[place].strip())) <= 1:
             rows[place] = [f'"{name}"' for name in names]
     return [" ".join(row) for row in rows]
 

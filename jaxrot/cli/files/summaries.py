@@ -6,7 +6,7 @@ from itertools import takewhile
 
 _COMMUNALITY = re.compile(r"[hu](2|²|\^2)|com|(?i:communalit.*|uniqueness.*|unique\W.*|complexity)")
 _VARIANCE = re.compile(
-    r"(?i)eigenvalues?|ss loadings|(%|prop|cum|explained).* var.*|variance expl.*"
+    r"(?i)eigenvalues?|ss loadings|(%|prop|cum|explained).* var(iance)?\b.*|variance expl.*"
     r"|proportion explained|cumulative proportion|expl\.var|prp\.totl"
 )
 _MEAN, _DEVIATION = re.compile(r"(?i)m|mean"), re.compile(r"(?i)s\.?d\.?|std")
@@ -30,9 +30,8 @@ def is_communality(name: str) -> bool:
 
 def numbered_alike(names: Sequence[str]) -> bool:
     """As programs name factors."""
-    return len({re.sub(r"\d+", "0", name) for name in names}) == 1 and bool(
-        re.search(r"\d", names[0])
-    )
+    stems = {re.sub(r"\d+", "0", name) for name in names}
+    return len(stems) == 1 and "0" in min(stems)
 
 
 def beside_loadings(names: Sequence[str], labels: Sequence[str]) -> list[str]:
