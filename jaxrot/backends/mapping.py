@@ -17,7 +17,7 @@ from jaxrot.runtime.settings import own_settings
 from jaxrot.runtime.shards import on_each_shard
 from jaxrot.search.plan import Item, Outcome, Plan, Shared, outcome_shapes
 from jaxrot.staging.inspection import LAPACK, calls_back
-from jaxrot.trees import merged, take, unmerged
+from jaxrot.trees import merged, take, unmerged, zeros
 
 
 class Strategy(NamedTuple):
@@ -70,9 +70,11 @@ def stack_solver(plan: Plan, strategy: Strategy) -> Callable[[Shared, Item], Out
     """For any leading axes. `vmap` adds one, so that no matrix waits for the others' loops."""
 
     def solve_flat(shared: Shared, items: Item) -> Outcome:
+        results = outcome_shapes(plan, items.matrix.shape)
+        if not len(items.matrix):
+            return zeros(results)
         if calls_back(plan.criterion):  # JAX must know of that before it lowers anything
             return strategy.solve(plan, Target.CPU, shared, items)
-        results = outcome_shapes(plan, items.matrix.shape)
         return for_target(partial(strategy.solve, plan), results, shared, items)
 
     @own_settings()

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrot.dialect import ops, xp
 from jaxrot.geometry import Geometry, Point
-from jaxrot.geometry.algebra import adjoint, identity_like
+from jaxrot.geometry.algebra import adjoint, generic, identity_like
 from jaxrot.precision import precision
 from jaxrot.search import signs
 from jaxrot.solvers.objective import Objective
@@ -37,6 +37,7 @@ class _Arrangement(NamedTuple):
     keys: Array
     turns: Array
     slope: tuple[Array, Array] | None  # the gradient, and the size of the terms behind it
+    beside: Point | None = None  # where that is measured, if not at the point itself
 
 
 def arrange(
@@ -46,6 +47,7 @@ def arrange(
     value: Array,
     margins: tuple[Array, Array | None],
     like: Array | None,
+    kinked: bool,
 ) -> Point:
     """Try all changes at once, which most criteria allow; otherwise try them one by one.
 
@@ -75,31 +77,38 @@ def arrange(
         picks = index[:, None] == sources
         change = _change(geometry, sources, factors)
 
-        def judge() -> tuple[Point, tuple[Array, Array] | None, Array]:
-            moved = now.point.rearranged(algebra, change)
+        def judge() -> tuple[_Arrangement, Array]:
+            moved, beside = (x and x.rearranged(algebra, change) for x in (now.point, now.beside))
+            assert moved is not None
+            new = now._replace(point=moved, beside=beside)
             if now.slope is None or margins[1] is None:
-                return moved, None, xp.abs(objective.value(moved) - value) <= margins[0]
-            there, (gradient, size) = objective.evaluate(moved), now.slope
+                return new, xp.abs(objective.value(moved) - value) <= margins[0]
+            there, (gradient, size) = objective.evaluate(beside or moved), now.slope
             expected = algebra.product(adjoint(change), algebra.product(gradient, change))
             gap = xp.max(xp.abs(there.gradient - expected))
             gap = xp.maximum(gap, xp.abs(there.size - size) - size / 2)
-            same = (xp.abs(there.value - value) <= margins[0]) & ~(gap > margins[1])
-            return moved, (there.gradient, there.size), same | (now.move < 0)
+            reached = objective.value(moved) if beside else there.value
+            same = (xp.abs(reached - value) <= margins[0]) & ~(gap > margins[1])
+            return new._replace(slope=(there.gradient, there.size)), same | (now.move < 0)
 
-        moved, slope, allowed = ops.cond(
-            xp.any(change != identity) | (now.move < 0),
-            judge,
-            lambda: (now.point, now.slope, xp.array(True)),
+        new, allowed = ops.cond(
+            xp.any(change != identity) | (now.move < 0), judge, lambda: (now, xp.array(True))
         )
         left_over = xp.where(factors == now.turns, 1, now.turns * factors.conj())
         keys, turns = (xp.where(picks, x[:, None], 0).sum(0) for x in (now.keys, left_over))
-        after = choose(allowed, _Arrangement(now.move, moved, keys, turns, slope), now)
+        after = choose(allowed, new._replace(keys=keys, turns=turns), now)
         return after._replace(move=xp.where(allowed & (now.move == 0), last, now.move + 1))
 
     wishes = sizes(point).wishes() if like is None else _by_likeness(geometry, point, like)
     start = _Arrangement(xp.int32(0), point, *wishes, None)
     if margins[1] is not None:  # a move of -1 changes nothing, and measures the gradient
         start = start._replace(move=xp.int32(-1), slope=(identity, value))
+        if kinked:  # on a kink, the gradient picks a side at will
+            step = precision(value.dtype).epsilon ** 0.5 * geometry.tangent(
+                xp.asarray(generic(identity))
+            )
+            rotation = point.rotation + algebra.product(point.rotation, step)
+            start = start._replace(beside=point._replace(rotation=rotation))
     return ops.while_loop(lambda now: now.move < last, attempt, start).point
 
 

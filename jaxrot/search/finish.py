@@ -16,6 +16,7 @@ from jaxrot.search.plan import Optima, Outcome, Plan, Shared
 from jaxrot.search.problem import Problem, objective
 from jaxrot.search.tally import Tally, matches
 from jaxrot.solvers.diagnostics import RUNNING
+from jaxrot.staging.inspection import has_kinks
 from jaxrot.status import Status, has_no_result
 from jaxrot.trees import choose, put, take, zeros
 
@@ -87,6 +88,7 @@ def _present_all(
         best.margin(limits.better),
         best.scale * limits.promised / 4 if plan.examined else None,
     )
+    kinked = plan.solver.finds_kinks or has_kinks(plan.criterion)
 
     def present(point: Point, value: Array, is_best: Array | bool) -> tuple[Point, Array]:
         true_value = value
@@ -100,7 +102,7 @@ def _present_all(
         if not plan.sort:
             # A climb from the first start keeps its columns; any other is made to resemble it.
             like = choose(is_best & tally.from_first, point.rotation, problem.start.rotation)
-        return arrange(goal, sizes, point, value, margins, like), true_value
+        return arrange(goal, sizes, point, value, margins, like, kinked), true_value
 
     if tally.points is None:
         return present(best.point, best.value, True), None

@@ -143,6 +143,16 @@ def test_a_criterion_with_kinks(accelerated):
     assert_close(result.value, expected.value, 1e-6)
 
 
+def test_columns_are_turned_though_loadings_lie_exactly_on_a_kink(accelerated):
+    result = accelerated(simulate_loadings(33, 12, 3), lambda L: -jnp.abs(L).sum(), n_starts=1)
+    assert ((result.loadings**3).sum(axis=1) > 0).all()
+
+
+def test_an_empty_batch_inside_jit():
+    search = jax.jit(lambda stack: rotate(stack, backend="lanes").loadings)
+    assert search(jnp.zeros((0, 12, 3))).shape == (0, 12, 3)
+
+
 @pytest.mark.parametrize("columns", [3, 14])
 def test_values_and_gradients_inside_jit(columns, accelerated):
     stack = simulate_loadings(32, 4 * columns, columns)
