@@ -276,6 +276,7 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("data", ROWS + "1,2,3,4,5\n1,2,3,4", "line 42 has 5 cells"),
         ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),
         ("data", 'a,b,c\n1,2,"I said\n2,1,ok\n3,3,about 6"\n1,1,ok', "takes in rows"),
+        ("loadings", LOADINGS + "% Varianz,.26,.13,.08", "'% Varianz' looks like a summary"),
         ("loadings", LOADINGS + "f,.59a,,", "'.59a' on line 7"),
         ("loadings", LOADINGS + "Eigenwert,1.30,.66,.40", "sums of squares"),
         ("loadings", LOADINGS.replace(".7,", "712,"), "decimal point"),

@@ -79,19 +79,18 @@ def find_rows(
 
 def repeated_headers(body: pd.DataFrame, header: pd.Series, data: bool) -> pd.Index:
     """The lines at which the table goes on, from another file or on another page."""
-    alike = body[body.iloc[:, 1 % len(header)] == header.iloc[1 % len(header)]]
     if data and all(map(is_number, filter(None, header))):  # then a row may well equal it
         return body.index[:0]
+    place = 1 % len(header)  # one column rules out nearly every row
+    alike = body[body.iloc[:, place] == header.iloc[place]]
     lines = alike.index[(alike == header).all(axis=1)]
-    for line in lines:
-        labels = body.iloc[:, 0].drop(lines)
-        goes_on = (
-            line - 1 in body.index
-            if data
-            else all(header) and labels.is_unique and could_label(labels)
-        )
-        if not goes_on:
+    if data:
+        for line in lines[~(lines - 1).isin(body.index)][:1]:  # after an empty line
             raise second_table(line)
+    elif len(lines):
+        labels = body.iloc[:, 0].drop(lines)
+        if not (all(header) and labels.is_unique and could_label(labels)):
+            raise second_table(lines[0])
     return lines
 
 

@@ -16,7 +16,7 @@ COLUMN = re.compile(
 )
 ROW = re.compile(
     rf"{_VARIANCE.pattern}|total|sum|count|mean|median|average|sd|std|min|max"
-    r"|[257][05]%|share( of .*)?|cumulative|variance|ave"
+    r"|(%|prop|cum|explained).* var.*|[257][05]%|share( of .*)?|cumulative|variance|ave"
     r"|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]"
 )
 DESCRIPTIVE = re.compile(
