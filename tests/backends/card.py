@@ -7,13 +7,15 @@ jax-cuda13-pjrt, nvidia-cuda-nvcc, nvidia-cuda-runtime and nvidia-nvvm.
 import math
 import re
 import time
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.experimental import topologies
 
-from jaxrot import rotate, tuning
+from jaxrot import rotate
+from jaxrot.backends.lanes.window import window_shape
 from jaxrot.runtime.compiler import UNTUNED
 
 H100 = """
@@ -32,7 +34,7 @@ GEOMIN = {"criterion": "geomin", "oblique": True}
 WORKLOADS = {
     "varimax": ((2**20, 25, 5), "float32", {}),
     "oblique geomin": ((6400, 500, 23), "float64", GEOMIN),
-    "shared by 16 starts": ((32, 500, 23), "float64", GEOMIN | {"n_starts": 16}),
+    "shared by 16 starts": ((6400, 500, 23), "float64", GEOMIN | {"n_starts": 16}),
     "user-written": ((2**18, 40, 8), "float32", {"criterion": lambda L: jnp.sum(L**4)}),
 }
 KERNELS = ("fusion", "copy", "custom-call")
@@ -63,8 +65,9 @@ def measure(name):
     # The trip is the longest loop that holds no other. One inside it would wait on the host.
     innermost = [loop for loop in loops if all(kind != "while" for _, _, kind, _ in loop)]
     moved, kernels = _work(max(innermost, key=len))
-    climbing = math.prod(shape) * stack.dtype.itemsize * options["n_starts"]
-    return Trip(moved / min(climbing, tuning.WINDOW_BYTES), kernels, seconds)
+    matrix = jax.ShapeDtypeStruct(shape[1:], dtype)
+    lanes = window_shape(SimpleNamespace(loadings=matrix), shape[0], options["n_starts"])
+    return Trip(moved / (math.prod(lanes) * matrix.size * matrix.dtype.itemsize), kernels, seconds)
 
 
 def _work(loop):

@@ -85,7 +85,7 @@ def test_pieces_stragglers_and_bad_matrices(accelerated, monkeypatch):
     assert result.evaluations.sum() < 1.02 * expected.evaluations.sum()
 
 
-def test_starts_that_wait_for_a_lane_end_as_those_that_share_a_matrix(accelerated, monkeypatch):
+def test_matrices_that_wait_for_a_place_end_as_those_that_have_one(accelerated, monkeypatch):
     stack, options = JOBS["oblique"]
     shared = accelerated(stack, **options)
     monkeypatch.setattr(tuning, "WINDOW_BYTES", 32 * stack[0].nbytes)
@@ -94,9 +94,11 @@ def test_starts_that_wait_for_a_lane_end_as_those_that_share_a_matrix(accelerate
         assert_close(getattr(queued, field), getattr(shared, field))
 
 
-def test_one_product_serves_all_starts_of_a_matrix():
+@pytest.mark.parametrize("count", [3, 50])
+def test_one_product_serves_all_starts_of_a_matrix(count, monkeypatch):
+    monkeypatch.setattr(tuning, "WINDOW_BYTES", 3 * 16 * 60 * 14 * 4)
     search = jax.jit(lambda stack: rotate(stack, n_starts=16, backend="lanes").loadings)
-    text = search.lower(jax.ShapeDtypeStruct((3, 60, 14), np.float32)).as_text()
+    text = search.lower(jax.ShapeDtypeStruct((count, 60, 14), np.float32)).as_text()
     assert "(tensor<3x16x14x14xf32>, tensor<3x14x60xf32>) -> tensor<3x16x14x60xf32>" in text
 
 
