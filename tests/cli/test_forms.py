@@ -105,6 +105,13 @@ def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
         " .03 <.0001 .02\n",
         "\t\ta\tb\tc\td\na\tr\t—\n\tp\t—\nb\tr\t.48\t—\n\tp\t< .001\t—\nc\tr\t.42\t.56\t—\n"
         "\tp\t.02\t.01\t—\nd\tr\t.30\t-.40\t.35\t—\n\tp\t.04\t.02\t.03\t—\n",
+        ",a,b,c,d\na,(.81)\nb,.48,(.79)\nc,.42,.56,(.90)\nd,.30,-.40,.35,(.85)\n",
+        "v M SD 1 2 3\na 3.1 .8 (.81)\nb 2.9 .7 .48 (.79)\nc 3.3 .9 .42 .56 (.90)\n"
+        "d 3.0 1.1 .30 -.40 .35\n",
+        "_TYPE_,_NAME_,a,b,c,d\nMEAN,,3,2,3,4\nSTD,,1.1,.9,1,1\nN,,90,90,90,90\nCORR,a,1\n"
+        "CORR,b,.48,1\nCORR,c,.42,.56,1\nCORR,d,.30,-.40,.35,1\n",
+        "v,,a,b,c,d\na,n,—\n,r,—\nb,n,90,—\n,r,.48,—\nc,n,90,90,—\n,r,.42,.56,—\n"
+        "d,n,90,90,90,—\n,r,.30,-.40,.35,—\n",
         SPSS_CORRELATIONS,
         SPSS_CORRELATIONS.replace("Sig. (2-tailed", "Signifikanz (2-seitig").replace("Pea", "Kea"),
         "Correlation Matrix\n\t\ta\tb\tc\td\nCorrelation\ta\t1\n\tb\t.48\t1\n\tc\t.42\t.56\t1\n"
@@ -120,13 +127,13 @@ def test_published_correlations(content, tmp_path):
     [
         (".48\n.42 .56\n.30 -.40 .35\n", "--diagonal", {"diagonal": "absent"}),
         (
-            ",a,b,c,d\na,(.81)\nb,.48,(.79)\nc,.42,.56,(.90)\nd,.30,-.40,.35,(.85)\n",
+            ",a,b,c,d\na,.81\nb,.48,.79\nc,.42,.56,.90\nd,.30,-.40,.35,.85\n",
             "reliabilities",
             {"diagonal": "reliabilities"},
         ),
         (
             ",M,a,b,c\na,3.1\nb,2.9,.48\nc,3.3,.42,.56\nd,3.0,.30,-.40,.35\n",
-            "--drop M",
+            "--drop 'M'",
             {"drop": ("M",)},
         ),
     ],
@@ -155,6 +162,8 @@ def test_doubtful_correlations(content, message, remedy, tmp_path):
         "Item  Low mood  Poor sleep\n1. I nap 3 times (R)  .71  .32\n2. I fret, often  .58  -.44\n"
         "3. Sad  .55  -.47\nNote. N = 200\n",
         "  item MR1 MR2 h2 u2\na 2 .71 .32 .6 .4\nb 3 .58 -.44 .5 .5\nc 1 .55 -.47 .5 .5\n",
+        "scale,item,wording,F1,F2\nA,a,I nap,.71,.32\nA,b,I fret,.58,-.44\nB,c,Sad,.55,-.47\n",
+        "v F1 F2\na .71 .32\nb .58 -.44  # reversed in 2020\nc .55 -.47\n",
         "F1,item,F2\n.71,a,.32\n.58,b,-.44\n.55,c,-.47\n",
         "a\t.71\t.32\nlong_b  .58\t-.44\nc\t.55\t-.47\n",
     ],

@@ -98,11 +98,6 @@ def test_excel_and_complex_and_other_encodings(tmp_path, capsys):
         ),
         (CLEAN + "Total,1.0,0.8\n", "--drop 'Total'", {"drop": ("Total",)}),
         (CLEAN.replace("\ng", "\n#old,.1,.2\ng"), "a comment", {"drop": ("#old",)}),
-        (
-            "v,text,F1,F2\na,x,.83,-.45\nb,y,.5,.25\nc,z,.125,.7\n",
-            "--drop 'text'",
-            {"drop": ("text",)},
-        ),
         (CLEAN.replace(",", ";").replace("0.5", "0,5"), "--decimal", None),
         (
             ",item,F1,F2\n1,4,.83,-.45\n2,7,.5,.25\n3,9,.125,.7\n",

@@ -1,19 +1,18 @@
 """Take one table from a program's output, which may wrap it into blocks and print more below."""
 
 import re
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.numbers import is_number, is_value, numbers_and_words
-from jaxrot.cli.files.rows import find_rows
-from jaxrot.cli.files.summaries import is_communality, numbered_alike
+from jaxrot.cli.files.numbers import WHOLE, WORD, is_number, sorts_of
+from jaxrot.cli.files.rows import could_label, second_table
 
 _TITLE = re.compile(r"Loadings:$|Rotation \(n x k\)")  # R's
 _APPENDIX = re.compile(
     r"(?i)\bss loadings|(factor|component) (correlation|transformation|rotation m)"
-    r"|variance explained by each"
+    r"|variance explained by each|^\$center$"
 )
 
 
@@ -23,55 +22,48 @@ def without_appendix(grid: pd.DataFrame) -> pd.DataFrame:
     if len(titles := [row for row, text in enumerate(texts) if _TITLE.match(text)]) == 1:
         grid, texts = grid.iloc[titles[0] :], texts[titles[0] :]
     for row in (row for row in range(4, len(grid)) if _APPENDIX.search(texts[row])):
-        counted = numbers_and_words(grid.iloc[: row + 1])[0].any(axis=1)
+        counted = (sorts_of(grid.iloc[: row + 1]) >= WHOLE).any(axis=1)
         if not counted[-2:].all() and len(above := np.flatnonzero(counted[:-1])) > 2:
             again = grid.iat[above[-1], 0] in {*grid.iloc[row:, 0]} - {""}
             return grid if again else grid.iloc[: above[-1] + 1]
     return grid
 
 
-def unwrapped(grid: pd.DataFrame, data: bool, factors: bool) -> pd.DataFrame:
-    """Blocks that end in the same labels, side by side; anything else is left as it is.
-
-    `factors` must be named alike, or the blocks may be two solutions.
-    """
-    rows = [[cell for cell in row if cell] for row in grid.to_numpy()]
-    last = next((row[0] for row in reversed(rows) if _has_values(row)), None)
-    ends = [end for end, row in enumerate(rows, 1) if _has_values(row) and row[0] == last]
-    if len(ends) < 2:
-        return grid
-    first, width = grid.iloc[: ends[0]], len(rows[ends[0] - 1])
-    parts, names = [first.iloc[:, :width]], list[str]()
+def wrapped(grid: pd.DataFrame) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """If blocks end in the same labels: the first, and the named columns that each other adds."""
+    cells, labels = grid.iloc[:, 1:10], grid.iloc[:, :1].to_numpy().ravel()
+    words = (sorts_of(cells) == WORD).sum(axis=1)
+    valued = (cells.to_numpy() != "").sum(axis=1) >= np.maximum(2 * words, 1)
+    valued &= labels != ""
+    ends, added = np.flatnonzero(valued & np.isin(labels, labels[valued][-1:])) + 1, []
     for begin, end in pairwise(ends):
-        if not (header := _continuation(rows[: ends[0]], rows[begin:end])):
-            return grid
-        count, added = header
-        part = grid.iloc[end - count : end, 1 : len(added) + 1]
-        parts, names = [*parts, part.set_axis(first.index[-count:])], [*names, *added]
-    if (head := find_rows(first, None, False, data, True)[0]) is None:
-        return grid
-    whole = pd.concat(parts, axis=1, ignore_index=True)
-    own = rows[grid.index.get_loc(head)]
-    names = [*own[1 - width :], *names]
-    alike = numbered_alike([name for name in names if not is_communality(name)])
-    if len({*names}) != whole.shape[1] - 1 or len(own) > width or factors and not alike:
-        return grid
-    whole.loc[head] = [own[0] if len(own) == width else "", *names]
-    return pd.concat([whole, grid.iloc[ends[-1] :]]).fillna("").astype(object)
+        reach = min(ends[0], end - begin)  # from the bottom: a triangle's later blocks are shorter
+        first = slice(ends[0] - reach, ends[0])
+        count = np.cumprod(
+            (valued[first] & (labels[first] == labels[end - reach : end]))[::-1]
+        ).sum()
+        head, body = end - count - 1, grid.iloc[end - count : end, 1:]
+        names, width = [*filter(None, grid.iloc[head])], (body != "").any().sum()
+        cornered = len(names) == width + 1 and not is_number(names[0])
+        if head < begin or valued[begin:head].any() or not (len(names) == width or cornered):
+            return grid, []
+        lines = grid.index[ends[0] - count : ends[0]]
+        added.append(pd.DataFrame(body.to_numpy()[:, :width], lines, names[-width:], object))
+    return grid.iloc[: ends[0]] if added else grid, added
 
 
-def _has_values(row: list[str]) -> bool:
-    return len(row) > 1 and (is_number(row[1]) or is_value(row[-1]))
+def repeated_headers(body: pd.DataFrame, header: pd.Series, data: bool) -> pd.Index:
+    """The lines at which the table goes on, from another file or on another page."""
+    if data and all(map(is_number, filter(None, header))):  # then a row may well equal it
+        return body.index[:0]
+    place = 1 % len(header)  # one column rules out nearly every row
+    alike = body[body.iloc[:, place] == header.iloc[place]]
+    lines, labels = alike.index[(alike == header).all(axis=1)], body.iloc[:, 0]
+    for line in lines:
+        if line - 1 not in body.index if data else not _distinct(labels.drop(lines), header):
+            raise second_table(line)
+    return lines
 
 
-def _continuation(first: list[list[str]], block: list[list[str]]) -> tuple[int, list[str]] | None:
-    """How many of its last rows go on from those of the first block, and the names above them."""
-    pairs = zip(reversed(first), reversed(block), strict=False)
-    same = (_has_values(own) and own[0] == other[0] for own, other in pairs)
-    count, width = len(list(takewhile(bool, same))), len(block[-1]) - 1
-    if count == len(block) or max(map(len, block[-count:])) > width + 1:
-        return None
-    *titles, header = block[:-count]
-    cornered = len(header) == width + 1 and not is_number(header[0])
-    fits = (len(header) == width or cornered) and not any(map(_has_values, titles))
-    return (count, header[-width:]) if fits else None
+def _distinct(labels: pd.Series, header: pd.Series) -> bool:
+    return labels.is_unique and could_label(labels) and not labels.isin(header).any()

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.analysis.correlations.answers import is_identifier
-from jaxrot.cli.files.blocks import unwrapped, without_appendix
-from jaxrot.cli.files.coefficients import coefficients
+from jaxrot.cli.files.blocks import repeated_headers, without_appendix, wrapped
+from jaxrot.cli.files.coefficients import coefficients, typed_rows
 from jaxrot.cli.files.layout import SAMPLED_ROWS, Layout, Table, select
-from jaxrot.cli.files.numbers import is_number, numbers_and_words, to_numbers
-from jaxrot.cli.files.printed import unmarked
-from jaxrot.cli.files.rows import could_label, find_rows, repeated_headers
-from jaxrot.cli.files.summaries import beside_correlations, beside_loadings
+from jaxrot.cli.files.numbers import SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
+from jaxrot.cli.files.rows import Rows, could_label, second_table
+from jaxrot.cli.files.summaries import beside_correlations, beside_loadings, numbered_alike
 
 type Kind = Literal["data", "loadings", "correlations", "matrix"]
 
@@ -21,45 +20,31 @@ def from_cells(
     grid: pd.DataFrame, spaced: bool, layout: Layout, kind: Kind, rest: Any = None
 ) -> Table:
     """Any `rest` reads on from the grid's body."""
-    data, grid = kind == "data", _one_table(grid, spaced, layout, kind)
-    head, start, end = find_rows(grid, layout.header, bool(layout.skip), data, spaced)
-    over = grid.loc[:start]
-    inside = (grid.index >= start) & (grid.index <= end)
-    if head is not None:
-        inside &= ~grid.index.isin(repeated_headers(grid.loc[start:end], grid.loc[head], data))
-    shown = inside | (grid.index == head)
-    grid, ignored = _filled(grid[shown]), grid.index[~shown]
-    body = grid.loc[start:]
+    data, grid = kind == "data", _filled(grid[grid.index > layout.skip])
+    grid = grid.mask(grid.isin(layout.gaps), "NA") if layout.gaps else grid
+    grid = grid if data else without_appendix(grid)
+    grid = coefficients(grid) if kind == "correlations" else grid
+    grid, blocks = wrapped(grid) if spaced else (grid, [])
+    head, start, end = Rows(grid, data, spaced).find(layout.header, bool(layout.skip))
+    body = grid.loc[start:end]
+    body = body.drop(repeated_headers(body, grid.loc[head], data)) if head else body
+    shown = grid.index.isin(body.index) | (grid.index == head)
+    body, ignored = _filled(grid[shown]).loc[start:], grid.index[~shown]
     if body.empty:
         raise ValueError("it holds no values below its header")
-    names = _names(body, over, head, layout, data, spaced)
-    short = body.index[body.iloc[:, -1] == ""]
-    for line in short[:1] if spaced and kind in ("data", "matrix") else ():
-        raise ValueError(
-            f"line {line} is short of values; between spaces, write NA for a gap, "
-            "and put quotes round a name of several words"
-        )
-    numbers, words = numbers_and_words(body[:SAMPLED_ROWS])
-    text = words.sum(axis=0) > np.maximum(numbers.sum(axis=0), len(body) > 1)
+    names, spare = _names(body, grid, head, layout, data, spaced), list[str]()
     if rest:
-        body, ignored = rest(body, text, layout.decimal), ignored[ignored < start]
-    spare = _spare([*map(str, names)], body.iloc[:, 0], layout, kind)
-    layout = layout._replace(drop=(*layout.drop, *spare))
-    table = select(body.set_axis(names, axis=1), text, layout, data, start)
+        text, ignored = _is_text(body), ignored[ignored < start]
+        body = rest(body, text, layout.decimal).set_axis(names, axis=1)
+    else:
+        body = _joined(body.set_axis(names, axis=1), blocks, spaced, kind)
+        if kind in ("loadings", "correlations") and not layout.columns:
+            body, spare = _without_spare(typed_rows(body), layout, kind)
+        text = _is_text(body)
+    table = select(body, text, layout, data, start, spare)
     cells = table.values.set_axis(table.lines)
     found = cells.to_numpy(float) if rest else to_numbers(cells, layout.decimal)
-    return table.holding(found)._replace(
-        head=head, ignored=tuple(ignored), summaries=tuple(spare), spaced=spaced
-    )
-
-
-def _one_table(grid: pd.DataFrame, spaced: bool, layout: Layout, kind: Kind) -> pd.DataFrame:
-    """Its header and values, with any titles and notes but no empty row or column."""
-    grid = grid.mask(grid.isin(layout.gaps), "NA") if layout.gaps else grid
-    grid = _filled(grid[grid.index > layout.skip])
-    grid = grid if kind == "data" else without_appendix(grid.map(unmarked).astype(object))
-    grid = _filled(coefficients(grid)) if kind == "correlations" else grid
-    return unwrapped(grid, kind == "data", kind == "loadings") if spaced else grid
+    return table.holding(found)._replace(head=head, ignored=tuple(ignored), spaced=spaced)
 
 
 def _filled(grid: pd.DataFrame) -> pd.DataFrame:
@@ -68,20 +53,14 @@ def _filled(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def _names(
-    body: pd.DataFrame,
-    over: pd.DataFrame,
-    head: int | None,
-    layout: Layout,
-    data: bool,
-    spaced: bool,
+    body: pd.DataFrame, grid: pd.DataFrame, head: Any, layout: Layout, data: bool, spaced: bool
 ) -> list[Any]:
-    """Of the body's columns, from the rows `over` it."""
     if head is None:
         return list(range(1, body.shape[1] + 1))
-    names = list(over.loc[head, body.columns])
+    names = list(grid.loc[head, body.columns])
     # A survey may name some columns above the others.
-    if data and not spaced and head - 1 in over.index and (over.loc[head - 1] != "").sum() > 1:
-        names = [name or over.at[head - 1, at] for at, name in zip(body, names, strict=True)]
+    if data and not spaced and head - 1 in grid.index and (grid.loc[head - 1] != "").sum() > 1:
+        names = [name or grid.at[head - 1, at] for at, name in zip(body, names, strict=True)]
     if not names[0] or names[-1] or layout.labels is False:
         return names
     # R's write.table leaves out the corner of the header.
@@ -94,8 +73,34 @@ def _names(
     return ["", *names[:-1]]
 
 
-def _spare(names: list[str], labels: pd.Series, layout: Layout, kind: Kind) -> list[str]:
-    """The summaries to leave out, unless the user has spoken of them."""
-    beside = {"loadings": beside_loadings, "correlations": beside_correlations}.get(kind)
-    settled = {*layout.keep, *layout.drop, *(names if layout.columns else ())}
-    return [name for name in beside(names, [*labels]) if name not in settled] if beside else []
+def _joined(body: pd.DataFrame, blocks: list[Any], spaced: bool, kind: Kind) -> pd.DataFrame:
+    if blocks:
+        body = pd.concat([body, *blocks], axis=1).loc[body.index].fillna("")
+        alike = kind != "loadings" or numbered_alike([*map(str, body)][1:])  # or two solutions
+        if not (body.columns.is_unique and alike):
+            raise second_table(body.index[-1] + 1)
+    short = body.index[body.iloc[:, -1] == ""]
+    for line in short[:1] if spaced and kind in ("data", "matrix") else ():
+        raise ValueError(
+            f"line {line} is short of values; between spaces, write NA for a gap, "
+            "and put quotes round a name of several words"
+        )
+    return body
+
+
+def _is_text(body: pd.DataFrame) -> np.ndarray:
+    sorts = sorts_of(body[:SAMPLED_ROWS])
+    numbers = np.maximum((sorts >= WHOLE).sum(axis=0), len(body) > 1)
+    return np.isin(sorts, (WORD, SLIP)).sum(axis=0) > numbers
+
+
+def _without_spare(body: pd.DataFrame, layout: Layout, kind: Kind) -> tuple[Any, list[str]]:
+    """Without any words beside the labels; and the names of these and of clear summaries."""
+    settled = (*layout.keep, *layout.drop)
+    worded = (sorts_of(body[:SAMPLED_ROWS]).max(axis=0) == WORD) & ~body.columns.isin(settled)
+    label = 0 if layout.labels else np.argmax(worded * body[:SAMPLED_ROWS].nunique())
+    worded[label] = False
+    names, labels = [*map(str, body.loc[:, ~worded])][1:], [*body.iloc[:, label]]
+    beside = beside_loadings if kind == "loadings" else beside_correlations
+    spare = [*body.columns[worded], *beside(names, labels)]
+    return body.loc[:, ~worded], [str(name) for name in spare if name and name not in settled]

@@ -1,4 +1,4 @@
-"""Refuse what stands in a table of loadings or of data, but does not belong to it."""
+"""Refuse what stands in a table, but does not belong to it."""
 
 from collections.abc import Iterable
 from itertools import takewhile
@@ -10,6 +10,7 @@ import pandas as pd
 from jaxrot.analysis.correlations.answers import identifiers
 from jaxrot.cli.files import summaries
 from jaxrot.cli.files.layout import Table
+from jaxrot.cli.files.triangles import symmetric
 
 
 def loadings(table: Table, guessed: bool) -> pd.DataFrame:
@@ -40,19 +41,11 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
             for each in (beside, 1 - beside)
         ):
             _refuse(table, "column", values.columns[-1:], "a summary")
-    if (
-        (large := sizes > 1.5).sum() == 1 < len(sizes) - 3
-        and sizes.max() >= 10
-        and not sizes.max() % 1
-    ):
+    large, largest = sizes > 1.5, sizes.max()
+    if large.sum() == 1 < len(sizes) - 3 and largest >= 10 and not largest % 1:
         _refuse(table, "row", values.index[large.any(axis=1)], "it lacks a decimal point")
-    if (
-        guessed
-        and table.spaced
-        and table.has_labels
-        and values.shape[1] == 1
-        and values.index.name != ""
-    ):
+    single = table.spaced and table.has_labels and values.shape[1] == 1
+    if guessed and single and values.index.name != "":
         raise ValueError("each row has one loading; if none is suppressed, give --delimiter space")
     if guessed and not table.head and values.shape[1] == 2 and len(values) > 2:
         whole, rest = sizes.T
@@ -74,6 +67,13 @@ def data(table: Table) -> pd.DataFrame:
         signs = beyond + (last.count(axis=1) == 1) + last.index.isin(_set_apart(table))
         _refuse(table, "row", last.index[signs > 1], "a note")
     return values
+
+
+def correlations(table: Table) -> pd.DataFrame:
+    if table.head and table.has_labels:
+        names, labels = ([*map(str, axis)] for axis in table.values.axes[::-1])
+        _refuse(table, "row or column", summaries.descriptives(names, labels), "a statistic")
+    return symmetric(table)
 
 
 def _set_apart(table: Table) -> pd.Index:
@@ -100,17 +100,13 @@ def _refuse_intruders(table: Table) -> None:
     last = values.index[-len(values.columns) :]
     if table.has_labels and 1 < len(last) < len(values) and last.equals(values.columns):
         _refuse(table, "row", last, "a row of correlations")
-    if (
-        table.has_labels
-        and (marked := values.index.astype(str).str.match("#(?! of )")).mean() < 0.5
-    ):
-        _refuse(table, "row", values.index[marked], "a comment")
-    _refuse(
-        table, "column", values.columns[identifiers(values.to_numpy(), values)], "an identifier"
-    )
-    _refuse(
-        table, "row", takewhile(summaries.ROW.fullmatch, map(str, values.index[:0:-1])), "a summary"
-    )
+    if table.has_labels:
+        marked = values.index.astype(str).str.match("#(?! of )")
+        _refuse(table, "row", values.index[marked & (marked.mean() < 0.5)], "a comment")
+    found = values.columns[identifiers(values.to_numpy(), values)]
+    _refuse(table, "column", found, "an identifier")
+    upwards = map(str, values.index[:0:-1])
+    _refuse(table, "row", takewhile(summaries.ROW.fullmatch, upwards), "a summary")
 
 
 def _refuse(table: Table, axis: str, names: Iterable[Any], what: str) -> None:

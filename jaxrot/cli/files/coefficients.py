@@ -7,17 +7,20 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.numbers import is_value, is_whole
+from jaxrot.cli.files.numbers import WHOLE, WORD, sort_of, sorts_of
 
 _TESTS = re.compile(r"Sig\w*\.? \(([12]-\w+|(bi|uni)lat\w+)\)")  # in SPSS's languages
-_BRACKETED = re.compile(r"[(\[]0?[.,]\d+[)\]]")
-_NAME = re.compile(r"[^\W\d]{2}|^[^\W\d]| [^\W\d]")
+_KIND = r"(?<=\S) (Pearson's r|Spearman's rho|Pearson Correlation)$"  # spaces join it to a label
+_BRACKETED = r"^(\(0?[.,]\d+\)|\[0?\.\d+\])$"  # a reliability, an error or a probability
 
 
 def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
     if (tests := grid.iloc[:, :3].map(_TESTS.fullmatch).notna().any(axis=1)).sum() == 1:
         grid = grid[~tests.cummax()]  # a block of their own
-    return grid if grid.empty else _without_brackets(_without_tests(grid))
+    if grid.shape[1] > 2 and (counts := grid.iloc[:, 1] == "n").sum() > 2:  # JASP puts them first
+        labels = grid.iloc[:, 0].mask(counts.shift(fill_value=False), grid.iloc[:, 0].shift())
+        grid = pd.concat([labels, grid.iloc[:, 1:]], axis=1)[~counts]
+    return _without_tests(grid).replace([_KIND, _BRACKETED], ["", "-"], regex=True)
 
 
 def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:
@@ -25,35 +28,21 @@ def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:
 
     def name(row: np.ndarray) -> tuple[int, str] | None:
         place = int(np.argmax(row != ""))
-        return (place, row[place]) if _NAME.search(row[place]) else None
+        return (place, row[place]) if sort_of(row[place]) == WORD else None
 
-    names = list(map(name, rows := grid.to_numpy()))
-    valued = np.array([any(is_value(cell.lstrip("< ")) for cell in row) for row in rows])
-    # A header has no fraction.
-    begun = np.logical_or.accumulate(
-        [any(is_value(cell) and not is_whole(cell) for cell in row) for row in rows]
-    )
-    counts = Counter(compress(names, begun & valued))
-    recurring = np.array([counts[each] >= max(len(counts) / 2, 3) for each in names])
-    tests = begun & (recurring & valued | [each is None for each in names])
-    variables = np.flatnonzero(begun & valued & ~tests)
-    if len(variables) > 2 and np.mean(np.diff(variables) > 1) >= 0.5:
-        grid, valued = grid[~tests], valued[~tests]
-    for place in range(min(3, grid.shape[1] - 2)):  # a column may only say "Correlation"
-        if len(words := {*grid.iloc[valued, place]} - {""}) == 1 and _NAME.search(*words):
-            grid.iloc[:, place] = ""
-    return grid
+    names, sorts = list(map(name, grid.to_numpy())), sorts_of(grid)
+    values = (sorts != WORD) & (grid.to_numpy() != "")
+    begun = np.logical_or.accumulate((values & (sorts != WHOLE)).any(axis=1))  # below the header
+    counts = Counter(compress(names, valued := begun & values.any(axis=1)))
+    recurring = [each is None or counts[each] >= max(len(counts) / 2, 3) for each in names]
+    tests = valued & np.array(recurring, bool)
+    variables = np.flatnonzero(valued & ~tests)
+    return grid[~tests] if len(variables) > 2 and np.mean(np.diff(variables) > 1) >= 0.5 else grid
 
 
-def _without_brackets(grid: pd.DataFrame) -> pd.DataFrame:
-    """Those round the reliabilities, all along a diagonal. Elsewhere they may mean a minus."""
-    rows, columns = np.nonzero(grid.map(_BRACKETED.fullmatch).notna().to_numpy())
-    if (
-        len(rows) > 2
-        and (np.diff(rows) == 1).all()
-        and (np.diff(columns) == 1).all()
-        and (grid[rows[-1] + 1 :] != "").any(axis=1).sum() < 3
-    ):
-        for cell in zip(rows, columns, strict=True):
-            grid.iat[cell] = grid.iat[cell][1:-1]
-    return grid
+def typed_rows(body: pd.DataFrame) -> pd.DataFrame:
+    """SPSS and SAS save means and counts too, and say in the first column what each row holds."""
+    if str(body.columns[0]).upper() not in ("ROWTYPE_", "_TYPE_"):
+        return body
+    kinds = body.iloc[:, 0].str.strip().str.upper()
+    return body[kinds == ("CORR" if (kinds == "CORR").any() else "COV")].iloc[:, 1:]

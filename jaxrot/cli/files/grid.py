@@ -10,8 +10,8 @@ import pandas as pd
 
 from jaxrot.cli.files.formats import require_few_cells
 from jaxrot.cli.files.numbers import is_number
-from jaxrot.cli.files.printed import undecorated, without_comments
-from jaxrot.cli.files.spacing import single_spaced
+from jaxrot.cli.files.printed import undecorated, unmarked, without_comments
+from jaxrot.cli.files.spacing import split_at_spaces
 from jaxrot.runtime import memory
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -22,7 +22,7 @@ _SPACED_DECIMALS = re.compile(r"\d +-?\d*,\d")  # as in `0,83 -0,39`
 def read_lines(
     path: Path, encoding: str | None, delimiter: str | None, data: bool
 ) -> tuple[list[str], str]:
-    """With their delimiter. If that is a space, one stands between any two cells."""
+    """With their delimiter."""
     if (size := path.stat().st_size) > _MOST_BYTES:
         raise ValueError(f"it is over {_MOST_BYTES // 10**6} MB; save it as .parquet or .npy")
     memory.require(40 * size)
@@ -33,17 +33,23 @@ def read_lines(
         raise ValueError(f"it is not {encoding or 'Unicode'} text; {advice}") from error
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
     lines = undecorated(text.replace("\xa0", " ").split("\n"))
+    lines = lines if data else list(map(unmarked, lines))
     delimiter = _DELIMITERS.get(delimiter, delimiter) if delimiter else _guess(lines)
-    lines = without_comments(lines, delimiter)
-    lines = single_spaced(lines, data) if delimiter == " " else lines
-    require_few_cells(len(lines), 1 + max(line.count(delimiter) for line in lines))
-    return lines, delimiter
+    require_few_cells(len(lines), max(widths(lines, delimiter)))
+    return without_comments(lines, delimiter), delimiter
+
+
+def widths(lines: list[str], delimiter: str) -> set[int]:
+    """How many cells they have, if none is quoted."""
+    return {len(x.split()) if delimiter == " " else 1 + x.count(delimiter) for x in lines}
 
 
 def cells(lines: list[str], delimiter: str, data: bool) -> pd.DataFrame:
     """Stripped, and indexed by line."""
-    width = max(map(len, rows := _split(lines, delimiter)))
-    _refuse_slips(rows, delimiter, data and delimiter != " ", len(rows) < len(lines))
+    rows = split_at_spaces(lines, data) if delimiter == " " else _split(lines, delimiter)
+    width = max(map(len, rows))
+    if delimiter != " ":
+        _refuse_slips(rows, delimiter, data, len(rows) < len(lines))
     padded = np.array([row + [""] * (width - len(row)) for row in rows], object)
     return pd.DataFrame(padded, range(1, len(rows) + 1), dtype=object)
 
@@ -65,7 +71,7 @@ def _guess(lines: list[str]) -> str:
     def numbers(mark: str) -> int:
         texts = (cell for line in sample for cell in _split([line], mark)[0])
         common = 2 * sum(mark in line for line in sample) >= len(sample)
-        return common and sum(is_number(cell.strip("*")) for cell in texts)
+        return common and sum(map(is_number, texts))
 
     best = max("\t;,&|", key=numbers)
     # Some tabs may have been typed as spaces, and commas may mark decimals.

@@ -1,11 +1,15 @@
 """Read numbers and missing values from the text of cells."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
 
+# A slip begins as a number does, but is none. Whole numbers are those that can count rows.
+GAP, WORD, SLIP, WHOLE, NUMBER = range(5)
+
+_NUMERAL = re.compile(r"[(<[]?[-\N{MINUS SIGN}]? ?[.,]?\d(?!\d*[.)]? ?[^\W\d]{2})")  # not `1. Mood`
 _GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "nan"}
 _GAPS |= {"na", "n/a", "#n/a", "null", "#null!", "<na>"}
 _WORDS = dict.fromkeys(_GAPS, np.nan) | {"true": 1.0, "false": 0.0}
@@ -30,26 +34,27 @@ def _value(swapped: bool, cell: str) -> complex | None:
         return _WORDS.get(cell.lower())
 
 
-def is_number(cell: str) -> bool:
-    return cell.lower() not in _GAPS and any(_value(x, cell) is not None for x in (False, True))
+@lru_cache(maxsize=2**16)
+def sort_of(cell: str) -> int:
+    """All that is known of a cell until the table has been found."""
+    if cell.lower() in _GAPS:
+        return GAP
+    if _value(False, cell) is None and _value(True, cell) is None:
+        return SLIP if _NUMERAL.match(cell) else WORD
+    return WHOLE if cell.removesuffix(".").isdecimal() else NUMBER
 
 
-def is_whole(cell: str) -> bool:
-    """As rows and columns are numbered."""
-    return cell.removesuffix(".").isdecimal()
-
-
-def is_value(word: str) -> bool:
-    """A number or a gap, with any stars."""
-    return bool(word) and (word.lower() in _GAPS or is_number(word.rstrip("*\N{DAGGER}")))
-
-
-def numbers_and_words(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Which cells are which. The others are missing values."""
+def sorts_of(cells: pd.DataFrame) -> np.ndarray:
     places, texts = pd.factorize(cells.to_numpy(object).ravel())
-    kinds = np.array([(is_number(text), text.lower() in _GAPS) for text in texts], bool)
-    numbers, gaps = kinds.reshape(-1, 2)[places].T.reshape(2, *cells.shape)
-    return numbers, ~numbers & ~gaps
+    return np.array(list(map(sort_of, texts)), int)[places].reshape(cells.shape)
+
+
+def is_number(cell: str) -> bool:
+    return sort_of(cell) >= WHOLE
+
+
+def is_value(cell: str) -> bool:
+    return sort_of(cell) not in (WORD, SLIP)
 
 
 def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:

@@ -1,27 +1,27 @@
-"""Take off what consoles, Markdown and LaTeX add to a table."""
+"""Take off what consoles, papers, Markdown and LaTeX add to a table."""
 
 import re
 from itertools import takewhile
 
 from jaxrot.cli.files.numbers import is_number
-from jaxrot.cli.files.spacing import TIE
 
 _ORNAMENT = re.compile(
     r"[ \t+|:]*[-_=]{3}[-_= \t+|:]*|```\w*|Table \S+ \([Cc]ontinued\)\W*"
-    r"|> *|\w+ =|\[\d+ rows x \d+ columns\]|( +<\w+>)+ *"  # from R, MATLAB, pandas and tibbles
+    r"|>+ *|\w+ =|\[\d+ rows x \d+ columns\]|( +<\w+>)+ *"  # from R, MATLAB, pandas and tibbles
     r"|\[1\] +1\.0+"  # the last cell of a triangle, as psych wraps it
     r"| *\\(begin|end|[a-z]+rule|hline|centering|caption|label)\b.*| *%.* & .*\\\\.*"
 )
 _LATEX = re.compile(r"\\\\.*|\\[a-z]+|[\\${}^]")
 _BRACKETED = re.compile(r" *\[+([^][]*)\]+,?")
-_COMMENTED = re.compile(r"#[#>]?( (?!of )|$)")
+_PREFIX = re.compile(r"#[#>]?( (?!of )|$)")
 _COMMENT = re.compile(r"#+(?![#\dA-Z]| of | \S+ \d+ more )")  # unlike #1, #N/A and `# of children`
-_MARKS = re.compile(r"(?<=\d) ?[*\N{DAGGER}]+|^\*+(?=\W{0,2}\d)")  # of significance, or bold
+_REMARK = re.compile(r"(?<=\d) +# (?!of )((?![,;\t][-\d.]|\d\.\d).)*$")  # with no value after it
+_MARKS = re.compile(r"(?<=\d) ?[*\N{DAGGER}]+(?!\w)|(?<!\w)\*+(?=[^\w\s]{0,2}\d)")
 
 
 def undecorated(lines: list[str]) -> list[str]:
     """Comments at the top may hold NumPy's header, or all of knitr's output."""
-    top = [_COMMENTED.sub("", line, 1) for line in takewhile(_COMMENTED.match, lines)]
+    top = [_PREFIX.sub("", line, 1) for line in takewhile(_PREFIX.match, lines)]
     below = next(filter(None, lines[len(top) :]), "0")
     headed = not any(map(is_number, re.split(r"[\s,;|]", below)))
     return list(map(_bare, ([""] * len(top) if headed else top) + lines[len(top) :]))
@@ -31,6 +31,7 @@ def _bare(line: str) -> str:
     if _ORNAMENT.fullmatch(line):
         return ""
     line = _LATEX.sub("", line) if "&" in line and "\\\\" in line else line.removesuffix(" \\")
+    line = _REMARK.sub("", line) if "#" in line else line
     return inside[1] if (inside := _BRACKETED.fullmatch(line)) else line
 
 
@@ -46,5 +47,6 @@ def without_comments(lines: list[str], delimiter: str) -> list[str]:
     return ["" if _COMMENT.match(line) and is_comment(line) else line for line in lines]
 
 
-def unmarked(cell: str) -> str:
-    return cell if cell.isascii() and "*" not in cell else _MARKS.sub("", cell).replace(TIE, " ")
+def unmarked(text: str) -> str:
+    """Without the stars that make a number significant or bold."""
+    return _MARKS.sub("", text) if "*" in text or "\N{DAGGER}" in text else text

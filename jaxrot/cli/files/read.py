@@ -11,10 +11,11 @@ import pandas as pd
 from jaxrot.cli.files import checks
 from jaxrot.cli.files.bulk import in_bulk
 from jaxrot.cli.files.cells import Kind, from_cells
+from jaxrot.cli.files.coefficients import typed_rows
 from jaxrot.cli.files.formats import TABLES, UNREAD, WORKBOOKS, read_array, read_sheet, read_table
 from jaxrot.cli.files.grid import cells, read_lines
 from jaxrot.cli.files.layout import Layout, Table, from_columns
-from jaxrot.cli.files.triangles import symmetric
+from jaxrot.cli.files.printed import unmarked
 
 _TOP_LINES = 60  # by which a long file is judged
 
@@ -41,7 +42,7 @@ class Reader(NamedTuple):
         return self._read(path, "data", checks.data)
 
     def correlations(self, path: Path) -> Any:
-        return self._read(path, "correlations", symmetric)
+        return self._read(path, "correlations", checks.correlations)
 
     def _read(self, path: Path, kind: Kind, check: Callable[[Table], Any]) -> Any:
         try:
@@ -61,9 +62,10 @@ class Reader(NamedTuple):
         if (suffix := path.suffix.lower()) in UNREAD:
             raise ValueError("such files are not read here; save it as .csv or .xlsx")
         if suffix in TABLES:
-            return from_columns(read_table(path), self.layout, data)
+            return from_columns(typed_rows(read_table(path)), self.layout, data)
         if suffix in WORKBOOKS:
             grid, spaced = read_sheet(path, self.sheet), False
+            grid = grid if data else grid.map(unmarked).astype(object)
         else:
             lines, delimiter = read_lines(path, self.encoding, self.delimiter, data)
             spaced, top = delimiter == " ", self.layout.skip + _TOP_LINES
@@ -87,8 +89,8 @@ def _describe(table: Table) -> str:
     remarks = [f"{rows} by {columns}"]
     if table.ignored:
         remarks.append(f"skipped the text on line {', '.join(map(str, table.ignored[:8]))}")
-    if table.summaries:
-        remarks.append(f"left out {', '.join(table.summaries[:8])}")
+    if table.spare:
+        remarks.append(f"left out {', '.join(table.spare[:8])}")
     if gaps := table.lines[-1] + 1 - table.start - len(table.lines):
         remarks.append(f"left out {gaps} empty or dropped rows")
     return "; ".join(remarks)

@@ -1,97 +1,84 @@
 """Tell the header and the values from titles, units and notes. Doubt is an error."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.numbers import is_number, is_whole, numbers_and_words
+from jaxrot.cli.files.numbers import NUMBER, SLIP, WHOLE, WORD, is_number, sort_of, sorts_of
 
 _SAMPLED_CELLS = 30_000
-_NUMERAL = re.compile(r"[-(\u2212]? ?[.,]?\d")
 
 
-def find_rows(
-    grid: pd.DataFrame, header: bool | None, at_top: bool, data: bool, spaced: bool
-) -> tuple[int | None, int, int]:
-    """The lines of the header and of the first and last values. `at_top`: there is no title.
+class Rows:
+    """A row is judged by what it holds in the columns of numbers, so that labels do not count."""
 
-    A row is judged by what it holds in the columns of numbers, so labels and comments do not count.
-    """
-    end = max(30, _SAMPLED_CELLS // max(grid.shape[1], 1))
-    grid = pd.concat([grid[:end], grid[end:][-end:]])
-    numbers, words = numbers_and_words(grid)
-    if not numbers.any():
-        raise ValueError("it holds no numbers; if it should, give --delimiter")
-    filled, counts, texts = (grid != "").sum(axis=1).to_numpy(), numbers.sum(1), words.sum(1)
-    usual_text, lines = np.median(texts[counts > 0]), grid.index
-    usual = (counts > 0) & (texts <= usual_text)
-    numeric = numbers[usual].sum(axis=0) > words[usual].sum(axis=0)
-    values, names = numbers[:, numeric].sum(axis=1), words[:, numeric].sum(axis=1)
+    def __init__(self, grid: pd.DataFrame, data: bool, spaced: bool) -> None:
+        reach = max(30, _SAMPLED_CELLS // max(grid.shape[1], 1))
+        self.grid = grid = pd.concat([grid[:reach], grid[reach:][-reach:]])
+        self.data, self.spaced, self.lines, sorts = data, spaced, grid.index, sorts_of(grid)
+        numbers, words = sorts >= WHOLE, np.isin(sorts, (WORD, SLIP))
+        if not numbers.any():
+            raise ValueError("it holds no numbers; if it should, give --delimiter")
+        filled, counts, texts = (grid.to_numpy() != "").sum(1), numbers.sum(1), words.sum(1)
+        labels = np.median(texts[counts > 0])
+        usual = (counts > 0) & (texts <= labels)
+        self.numeric = numeric = numbers[usual].sum(axis=0) > words[usual].sum(axis=0)
+        self.values, self.names = values, names = numbers @ (1 * numeric), words @ (1 * numeric)
 
-    # A lone word below the table may be a variable whose cells are blank.
-    prose = (filled == texts + counts) & (
-        (counts == 0) | (not data) & (texts > counts + usual_text)
-    )
-    # Nor is a row a note if it has answers in words, or numbers that are mistyped.
-    garbled = (
-        grid.iloc[:, 1:].loc[:, numeric[1:]].map(_NUMERAL.match).notna().any(axis=1).to_numpy()
-    )
-    shaped = (not spaced) & (garbled | data & (names >= max(numeric.sum(), 2)))
-    last = len(grid) - 1
-    while last and prose[last] and not shaped[last] and " " in " ".join(grid.iloc[last]).strip():
-        last -= 1
-    if header is False or header and at_top:
-        return (lines[0], lines[0] + 1, lines[last]) if header else (None, lines[0], lines[last])
+        width = max(numeric.sum() - 1, min(numeric.sum(), 2))  # a header may lack a name
+        wide = filled >= (min(width, max(numeric.sum() / 2, 3)) if data and not spaced else width)
+        counted = (names > 1) & (sorts != NUMBER).all(axis=1) & (not data)  # as in `M SD 1 2 3`
+        self.text = filled == texts
+        self.prose = self.text | (filled == texts + counts) & (texts > counts + labels) & (not data)
+        self.heading = wide & ((names > values) | self.text | counted)
+        self.mistyped = (sorts[:, 1:][:, numeric[1:]] == SLIP).any(axis=1)
+        self.top = self.lines[np.argmax((values > names) & (counts >= np.minimum(filled, 2)))]
+        self.full = self.lines[np.argmax((values > names) & (values >= np.median(values[usual])))]
 
-    full = int(np.argmax((values >= np.median(values[usual])) & (values > names)))
-    width = max(numeric.sum() - 1, min(numeric.sum(), 2))  # a header may lack a name
-    wide = filled >= (min(width, max(numeric.sum() / 2, 3)) if data and not spaced else width)
-    heading = wide & ((names > values) | (counts == 0) & prose)
-    if not data:  # as in `M SD 1 2 3`
-        heading |= (
-            wide & (names > 1) & grid.map(lambda cell: "." not in cell).all(axis=1).to_numpy()
-        )
-    heads = np.flatnonzero(heading[:full])
-    head = int(heads[-1]) if len(heads) else None
-    if data and not spaced and len(heads):  # below the names may stand units, or questions
-        head = max(heads.tolist(), key=lambda row: len({*grid.iloc[row][numeric]} - {""}))
-    top = int(np.argmax((counts >= np.minimum(filled, 2)) & (values > names)))
-    if head is None and header or _numbers_columns(grid[top : last + 1], data, head is not None):
-        head = top if head is None or top > head else head
-    first = 0 if head is None else head + 1
-    again = (heading & (names > 1 - spaced) | (names > 0) & (values == 0)) & ~garbled & (not data)
-    again &= head is None or (grid != grid.iloc[head]).any(axis=1).to_numpy()
-    for row in full + np.flatnonzero(again[full:last])[:1]:
-        raise second_table(lines[row])
-    for row in np.flatnonzero(((values >= max(width, 2)) & (values > names))[: head or 0])[:1]:
-        raise ValueError(f"line {lines[row]} looks like values above the table; see --skip")
+    def find(self, header: bool | None, at_top: bool) -> tuple[int | None, int, int]:
+        """The lines of the header and of the first and last values. `at_top`: there is no title."""
+        top, last = self.lines[0], self._last()
+        if header is False or header and at_top:
+            return (top, top + 1, last) if header else (None, top, last)
+        self._refuse_other_tables(head := self._header(bool(header), last), last)
+        return head, self._first(head), last
 
-    units = (names > 0) | (grid.loc[:, numeric] == "-").all(axis=1).to_numpy()
-    above = units & (values == 0) if head is not None else prose & (counts == 0)
-    if head is not None and not data:  # a labelled row may be a variable whose cells are blank
-        above &= (grid.iloc[:, 0] == "").to_numpy()
-    ahead = np.flatnonzero(above[first:] & (values[first:].cumsum() == 0) & values[first:].any())
-    first += int(ahead[-1]) + 1 if len(ahead) else 0
-    start = lines[first - 1] + 1 if head is not None else lines[first]
-    return None if head is None else lines[head], start, lines[last]
+    def _last(self) -> int:
+        """Above any notes. A lone word may be a variable whose cells are blank."""
+        answers = self.data & (self.names >= max(self.numeric.sum(), 2))
+        notes = self.lines[self.prose & (self.spaced | ~(self.mistyped | answers))]
+        for line in self.lines[::-1]:
+            if line not in notes or " " not in " ".join(self.grid.loc[line]).strip():
+                break
+        return line
 
+    def _header(self, wanted: bool, last: int) -> int | None:
+        """The last heading above the values; but in data, units or questions may follow it."""
+        heads = [*self.lines[self.heading & (self.lines < self.full)]]
+        if self.data and not self.spaced and heads:
+            return max(heads, key=lambda line: len({*self.grid.loc[line, self.numeric]} - {""}))
+        rows = self.grid.loc[self.top : last]
+        numbered = wanted and not heads or _numbers_columns(rows, self.data, bool(heads))
+        return max([*heads, self.top] if numbered else heads, default=None)
 
-def repeated_headers(body: pd.DataFrame, header: pd.Series, data: bool) -> pd.Index:
-    """The lines at which the table goes on, from another file or on another page."""
-    if data and all(map(is_number, filter(None, header))):  # then a row may well equal it
-        return body.index[:0]
-    place = 1 % len(header)  # one column rules out nearly every row
-    alike = body[body.iloc[:, place] == header.iloc[place]]
-    lines = alike.index[(alike == header).all(axis=1)]
-    if data:
-        for line in lines[~(lines - 1).isin(body.index)][:1]:  # after an empty line
-            raise second_table(line)
-    elif len(lines):
-        labels = body.iloc[:, 0].drop(lines)
-        if not (all(header) and labels.is_unique and could_label(labels)):
-            raise second_table(lines[0])
-    return lines
+    def _first(self, head: int | None) -> int:
+        """Below any titles or units."""
+        below = self.lines > (head or 0)
+        ahead = below & (self.lines < self.lines[np.argmax(below & (self.values > 0))])
+        if head is None:
+            return self.lines[max(np.flatnonzero(ahead & self.text), default=-1) + 1]
+        units = (self.names > 0) | (self.grid.loc[:, self.numeric] == "-").all(axis=1)
+        units &= self.data | (self.grid.iloc[:, 0] == "")  # or it is a variable with blank cells
+        return max(self.lines[ahead & units], default=head) + 1
+
+    def _refuse_other_tables(self, head: int | None, last: int) -> None:
+        lines, names, values = self.lines, self.names, self.values
+        words = self.heading & (names > 1 - self.spaced) | (names > 0) & (values == 0)
+        for line in lines[words & ~self.mistyped & (lines >= self.full) & (lines < last)]:
+            if not (self.data or head and self.grid.loc[line].equals(self.grid.loc[head])):
+                raise second_table(line)
+        full = (values > names) & (values >= max(self.numeric.sum() - 1, 2))
+        for line in lines[full & (lines < (head or 0))][:1]:
+            raise ValueError(f"line {line} looks like values above the table; see --skip")
 
 
 def second_table(line: int) -> ValueError:
@@ -101,7 +88,7 @@ def second_table(line: int) -> ValueError:
 def could_label(column: pd.Series) -> bool:
     """Text, or different whole numbers."""
     if all(map(is_number, column)):
-        return column.is_unique and all(map(is_whole, column))
+        return column.is_unique and {*map(sort_of, column)} <= {WHOLE}
     return all(column)
 
 
@@ -114,10 +101,7 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
     if not headed and not corner and all(rest) and could_label(rows.iloc[1:, 0]):
         return True
     axis, below = _numbers(rows.iloc[:1]), _numbers(rows.iloc[1:30, -max(len(rest), 1) :])
-    steps, whole = (
-        np.diff(axis),
-        all(map(is_whole, filter(is_number, rows.iloc[0]))),
-    )
+    steps, whole = np.diff(axis), NUMBER not in map(sort_of, rows.iloc[0])
     monotonic = (steps > 0).all() or (steps < 0).all()
     if len(axis) < min(rows.shape[1], 2) or not monotonic or not len(below):
         return False

@@ -4,21 +4,10 @@ import numpy as np
 import pandas as pd
 
 from jaxrot.cli.files.layout import Table
-from jaxrot.cli.files.summaries import DESCRIPTIVE
 
 
 def symmetric(table: Table) -> pd.DataFrame:
     values = table.values
-    if table.head and table.has_labels:
-        for own, other in ((values.index, values.columns), (values.columns, values.index)):
-            extra = [
-                x
-                for x in own
-                if DESCRIPTIVE.fullmatch(str(x)) and x not in {*other, *table.layout.keep}
-            ]
-            if extra:
-                options = " ".join(f"--drop {name}" for name in extra)
-                raise ValueError(f"it holds descriptive statistics too; give {options}")
     if table.head and values.index.is_unique and set(values.columns) == set(values.index):
         values = values[values.index]
     matrix = values.to_numpy()
@@ -30,7 +19,10 @@ def symmetric(table: Table) -> pd.DataFrame:
     diagonal, apart = np.diagonal(mirrored).real, ~np.eye(len(matrix), dtype=bool)
     if np.isnan(diagonal).all():
         if np.nanmax(np.abs(mirrored), initial=0) > 1:
-            raise ValueError("covariances need their diagonal")
+            raise ValueError(
+                "it has values above 1 and no diagonal; covariances need theirs, "
+                "and correlations no means or counts among them"
+            )
         mirrored = np.where(apart, mirrored, 1)
     elif _may_be_correlations(mirrored, diagonal, table):
         raise ValueError(
