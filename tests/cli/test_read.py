@@ -69,6 +69,9 @@ def test_labelled_variants(tmp_path, content):
         ),
         lambda path: path.write_text(str(pd.DataFrame(VALUES, list("abc")))),
         lambda path: path.write_text(str(VALUES)),
+        lambda path: path.write_text(
+            "L =\n\n  Column 1\n\n  .83\n  .5\n  .125\n\n  Column 2\n\n  -.45\n  .25\n  .7\n\n>> "
+        ),
         lambda path: path.write_text("Table 3\nF1 F2\n.83 -.45\n.5 .25\n.125 .7\n"),
     ],
 )
@@ -176,6 +179,29 @@ def test_awkward_data_is_read_whole(tmp_path):
     commented = "q1,q2,q3,comment\n1,2,3,too long\n" + LIKERT
     assert read(tmp_path, commented, "data", drop=("comment",)).shape == (13, 3)
     assert list(read(tmp_path, "a,b\n1,2\n,\n1,3\n2,2\n", "data").index) == [1, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "layout"),
+    [
+        ("Loadings,\n0,1\n.5,.25\n", {"skip": 1, "header": False}),
+        ("0,1\n.5,.25\n", {"header": False}),
+        ("9,9\n7,8\n0,1\n.5,.25\n", {"skip": 1, "header": True}),
+        ("Loadings\nA,B\n0,1\n.5,.25\n", {"header": True}),
+        ("A,B\n0,1\n.5,.25\n", {}),
+    ],
+)
+def test_a_first_row_that_happens_to_count_is_kept(tmp_path, content, layout):
+    assert_close(read(tmp_path, content, "data", **layout), [[0, 1], [0.5, 0.25]], 0)
+
+
+def test_whole_numbers_are_not_taken_for_names(tmp_path):
+    target = read(tmp_path, "v A B\nx NA 0\ny NA 1\nz 0 NA\n", "matrix")
+    assert_close(target, [[np.nan, 0], [np.nan, 1], [0, np.nan]], 0)
+    assert read(tmp_path, "sex a b\nmale 1 2\nmale 2 1\nfemale 3 1\n", "data").shape == (3, 2)
+    assert read(tmp_path, "1,2,3\n" + LIKERT * 3, "data").shape == (37, 3)
+    assert read(tmp_path, "1,2,3\n" + LIKERT, "data", header=True).shape == (12, 3)
+    assert read(tmp_path, "v,A,B\nx,,\ny,0,1\nz,1,0\n", "matrix").shape == (3, 2)
 
 
 def test_no_character_of_a_label_shifts_the_cells(tmp_path):

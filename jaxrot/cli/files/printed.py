@@ -13,6 +13,7 @@ _ORNAMENT = re.compile(
 )
 _LATEX = re.compile(r"\\\\.*|\\[a-z]+|[\\${}^]")
 _BRACKETED = re.compile(r" *\[+([^][]*)\]+,?")
+_COLUMNS = re.compile(r"(?m)^ *Columns? \d+(?: through \d+)? *$")
 _PREFIX = re.compile(r"#[#>]?( (?!of )|$)")
 _COMMENT = re.compile(r"#+(?![#\dA-Z]| of | \S+ \d+ more )")  # unlike #1, #N/A and `# of children`
 _REMARK = re.compile(r"(?<=\d) +# (?!of )((?![,;\t][-\d.]|\d\.\d).)*$")  # with no value after it
@@ -24,7 +25,15 @@ def undecorated(lines: list[str]) -> list[str]:
     top = [_PREFIX.sub("", line, 1) for line in takewhile(_PREFIX.match, lines)]
     below = next(filter(None, lines[len(top) :]), "0")
     headed = not any(map(is_number, re.split(r"[\s,;|]", below)))
-    return list(map(_bare, ([""] * len(top) if headed else top) + lines[len(top) :]))
+    return _unwrapped(list(map(_bare, ([""] * len(top) if headed else top) + lines[len(top) :])))
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """MATLAB's blocks have no labels to be joined by."""
+    if not _COLUMNS.match(next(filter(str.strip, lines), "")):
+        return lines
+    blocks = [block.strip().split("\n") for block in _COLUMNS.split("\n".join(lines))[1:]]
+    return [*map(" ".join, zip(*blocks, strict=True))] if len({*map(len, blocks)}) == 1 else lines
 
 
 def _bare(line: str) -> str:

@@ -31,6 +31,7 @@ class Rows:
         self.prose = self.text | (filled == texts + counts) & (texts > counts + labels) & (not data)
         self.heading = wide & ((names > values) | self.text | counted)
         self.mistyped = (sorts[:, 1:][:, numeric[1:]] == SLIP).any(axis=1)
+        # The first line of numbers, and the first with as many as most: a triangle's come later.
         self.top = self.lines[np.argmax((values > names) & (counts >= np.minimum(filled, 2)))]
         self.full = self.lines[np.argmax((values > names) & (values >= np.median(values[usual])))]
 
@@ -72,8 +73,9 @@ class Rows:
 
     def _refuse_other_tables(self, head: int | None, last: int) -> None:
         lines, names, values = self.lines, self.names, self.values
-        words = self.heading & (names > 1 - self.spaced) | (names > 0) & (values == 0)
-        for line in lines[words & ~self.mistyped & (lines >= self.full) & (lines < last)]:
+        for line in lines[
+            (names > values) & ~self.mistyped & (lines >= self.full) & (lines < last)
+        ]:
             if not (self.data or head and self.grid.loc[line].equals(self.grid.loc[head])):
                 raise second_table(line)
         full = (values > names) & (values >= max(self.numeric.sum() - 1, 2))

@@ -71,7 +71,7 @@ def _by_words(lines: list[str], data: bool) -> list[list[str]]:
 
 def _labelled(words: list[str], data: bool) -> list[str]:
     """With all those before the values as one, unless a value stands among them."""
-    if len(words) < 3 or is_value(words[1]) and not words[1].isdecimal():
+    if len(words) < 3 or sort_of(words[1]) == NUMBER:  # which is quicker than to sort them all
         return words
     values = list(takewhile(is_value, reversed(words)))[::-1]
     if not values or not (label := words[: -len(values)]):
