@@ -112,6 +112,10 @@ def test_any_ordinary_form_gives_the_same_numbers(seed, tmp_path):
         "CORR,b,.48,1\nCORR,c,.42,.56,1\nCORR,d,.30,-.40,.35,1\n",
         "v,,a,b,c,d\na,n,—\n,r,—\nb,n,90,—\n,r,.48,—\nc,n,90,90,—\n,r,.42,.56,—\n"
         "d,n,90,90,90,—\n,r,.30,-.40,.35,—\n",
+        "Item,1,2,3,4\na,1\nb,.48,1\nc,.42,.56,1\nd,.30,-.40,.35,1\n",
+        "v  1     2     3    4  M    SD\na  —                   3.1  .8\n"
+        "b  .48*  —             2.9  .7\n"
+        "c  .42   .56   —       3.3  .9\nd  .30   -.40  .35  —  3.0  .6\n",
         SPSS_CORRELATIONS,
         SPSS_CORRELATIONS.replace("Sig. (2-tailed", "Signifikanz (2-seitig").replace("Pea", "Kea"),
         "Correlation Matrix\n\t\ta\tb\tc\td\nCorrelation\ta\t1\n\tb\t.48\t1\n\tc\t.42\t.56\t1\n"
@@ -197,6 +201,65 @@ def test_alignment_tells_names_of_several_words_and_blank_cells(tmp_path):
         pd.testing.assert_frame_equal(
             found, table, check_names=False, check_dtype=False, check_index_type=False
         )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_columns_that_are_lined_up(seed, tmp_path):
+    generator = np.random.default_rng(seed)
+    values = generator.integers(1, generator.choice([6, 200]), (12, 4)).astype(float)
+    values[generator.integers(1, 12, 5), generator.integers(0, 4, 5)] = np.nan
+    names = [generator.choice(["", "I feel "]) + name for name in ("sad", "tense", "low", "ill")]
+    labels = [generator.choice(["case", "Sleep under "]) + str(row) for row in range(12)]
+    rows = [
+        [label, *(f"{x:g}".replace("nan", "") for x in row)]
+        for label, row in zip(labels, values, strict=True)
+    ]
+    rows.insert(0, [generator.choice(["", "name"]), *names])
+    widths, side = (
+        [max(map(len, column)) for column in zip(*rows, strict=True)],
+        generator.choice(["<", ">"]),
+    )
+    lines = [
+        "  ".join(f"{x:{side if place else '<'}{widths[place]}}" for place, x in enumerate(row))
+        for row in rows
+    ]
+    found = read(tmp_path / "table.txt", "\n".join(["Table 2", *lines, "Note. N = 12"]))
+    assert (list(found.index), list(found)) == (labels, names)
+    assert_close(found, values, 0)
+
+
+@pytest.mark.parametrize("size", range(4, 9))
+def test_a_bare_triangle_is_no_wrapped_print_though_its_numbers_recur(size, tmp_path):
+    for first in range(1, size - 1):
+        loadings = np.linspace(0.8, 0.4, size)
+        loadings[-1] = loadings[first]
+        expected = np.where(np.eye(size), 1, np.outer(loadings, loadings).round(2))
+        lines = [" ".join(f"{x:.2f}" for x in row[: n + 1]) for n, row in enumerate(expected)]
+        for header in "", " ".join("abcdefgh"[:size]):
+            content = "\n".join([header, *lines])
+            assert_close(read(tmp_path / "table.txt", content, "correlations"), expected, 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ("Item,F1,F2\nq1,.7,.3\nq2,.6,.2,reversed\nq3,.5,.4\n", ["q1", "q2", "q3"]),
+        ("Item,F1,F2\n1,.7,.3\n2R,.6,.2\n3,.5,.4\n", ["1", "2R", "3"]),
+        ("No.,Text,F1,F2\n7,Sad,.7,.3\n2,Low,.6,.2\n5,Ill,.5,.4\n", ["Sad", "Low", "Ill"]),
+        ('v F1 F2\n"a ""b""" .7 .3\n"c \\"d\\"" .6 .2\ne .5 .4\n', ['a "b"', 'c "d"', "e"]),
+        ("v\t\tF1\tF2\nlong name\t.7\t.3\nb\t\t.6\t.2\nc\t\t.5\t.4\n", ["long name", "b", "c"]),
+        ("v,F1,F2\na,.7 (.04),.3 (.1)\nb,.6 (.05),.2 (.1)\nc,.5 (.04),.4 (.1)\n", ["a", "b", "c"]),
+    ],
+)
+def test_what_describes_the_variables_is_no_factor(content, labels, tmp_path):
+    table = read(tmp_path / "table.txt", content, "loadings")
+    assert (list(table.index), list(table)) == (labels, ["F1", "F2"])
+    assert_close(table, [[0.7, 0.3], [0.6, 0.2], [0.5, 0.4]], 0)
+
+
+def test_a_target_with_wording_and_marks_for_free_cells(tmp_path):
+    target = read(tmp_path / "a.csv", "v,text,A,B\na,Sad,?,0\nb,Low,0,*\nc,Ill,,0\n", "matrix")
+    assert_close(target, [[np.nan, 0], [0, np.nan], [np.nan, 0]], 0)
 
 
 def test_a_wrapped_triangle_with_tests_keeps_its_last_variables(tmp_path):
@@ -286,6 +349,8 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),
         ("data", 'a,b,c\n1,2,"I said\n2,1,ok\n3,3,about 6"\n1,1,ok', "takes in rows"),
         ("loadings", LOADINGS + "% Varianz,.26,.13,.08", "'% Varianz' looks like a summary"),
+        ("loadings", LOADINGS + "Alpha,.81,.77,.72", "'Alpha' looks like a summary"),
+        ("loadings", LOADINGS.replace("A,B,C", "F1,F2,rit"), "'rit' looks like no factor"),
         ("loadings", LOADINGS + "f,.59a,,", "'.59a' on line 7"),
         ("loadings", LOADINGS + "Eigenwert,1.30,.66,.40", "sums of squares"),
         ("loadings", LOADINGS.replace(".7,", "712,"), "decimal point"),

@@ -165,7 +165,7 @@ NUMBERED = "".join(f"r{n},{n},{line}\n" for n, line in enumerate(LIKERT.split(),
             "'Mean' looks like a summary",
         ),
         ("0,0.25,0.5,0.75\n" + "3.1,2.2,4.5,1.1\n" * 5, "--header"),
-        ("a b c\n1 2 3\n1   3\n2 1 1\n", "line 3 is short"),
+        ("a b c\n1 2 3\n1 3\n2 1 1\n", "line 3 is short"),
     ],
 )
 def test_doubtful_data_is_an_error(tmp_path, content, message):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from jaxrot.cli.files.numbers import WHOLE, WORD, is_number, sorts_of
+from jaxrot.cli.files.numbers import WHOLE, WORD, could_head, is_number, sorts_of
 from jaxrot.cli.files.rows import could_label, second_table
 
 _TITLE = re.compile(r"Loadings:$|Rotation \(n x k\)")  # R's
@@ -39,13 +39,12 @@ def wrapped(grid: pd.DataFrame) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     for begin, end in pairwise(ends):
         reach = min(ends[0], end - begin)  # from the bottom: a triangle's later blocks are shorter
         first = slice(ends[0] - reach, ends[0])
-        count = np.cumprod(
-            (valued[first] & (labels[first] == labels[end - reach : end]))[::-1]
-        ).sum()
+        same = valued[first] & (labels[first] == labels[end - reach : end])
+        count = np.cumprod(same[::-1]).sum()
         head, body = end - count - 1, grid.iloc[end - count : end, 1:]
         names, width = [*filter(None, grid.iloc[head])], (body != "").any().sum()
-        cornered = len(names) == width + 1 and not is_number(names[0])
-        if head < begin or valued[begin:head].any() or not (len(names) == width or cornered):
+        fits = len(names) == width or len(names) == width + 1 and not is_number(names[0])
+        if head < begin or valued[begin:head].any() or not (fits and could_head(names)):
             return grid, []
         lines = grid.index[ends[0] - count : ends[0]]
         added.append(pd.DataFrame(body.to_numpy()[:, :width], lines, names[-width:], object))

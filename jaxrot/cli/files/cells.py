@@ -9,7 +9,7 @@ from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.blocks import repeated_headers, without_appendix, wrapped
 from jaxrot.cli.files.coefficients import coefficients, typed_rows
 from jaxrot.cli.files.layout import SAMPLED_ROWS, Layout, Table, select
-from jaxrot.cli.files.numbers import SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
+from jaxrot.cli.files.numbers import NUMBER, SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
 from jaxrot.cli.files.rows import Rows, could_label, second_table
 from jaxrot.cli.files.summaries import beside_correlations, beside_loadings, numbered_alike
 
@@ -32,14 +32,16 @@ def from_cells(
     body, ignored = _filled(grid[shown]).loc[start:], grid.index[~shown]
     if body.empty:
         raise ValueError("it holds no values below its header")
+    if blocks and head is None:
+        raise second_table(end + 1)
     names, spare = _names(body, grid, head, layout, data, spaced), list[str]()
     if rest:
         text, ignored = _is_text(body), ignored[ignored < start]
         body = rest(body, text, layout.decimal).set_axis(names, axis=1)
     else:
         body = _joined(body.set_axis(names, axis=1), blocks, spaced, kind)
-        if kind in ("loadings", "correlations") and not layout.columns:
-            body, spare = _without_spare(typed_rows(body), layout, kind)
+        if not (data or layout.columns):
+            body, layout, spare = _without_spare(typed_rows(body), layout, kind)
         text = _is_text(body)
     table = select(body, text, layout, data, start, spare)
     cells = table.values.set_axis(table.lines)
@@ -61,7 +63,8 @@ def _names(
     # A survey may name some columns above the others.
     if data and not spaced and head - 1 in grid.index and (grid.loc[head - 1] != "").sum() > 1:
         names = [name or grid.at[head - 1, at] for at, name in zip(body, names, strict=True)]
-    if not names[0] or names[-1] or layout.labels is False:
+    remarks = sorts_of(body.iloc[:SAMPLED_ROWS, -1:]).max() == WORD and not all(body.iloc[:, -1])
+    if not names[0] or names[-1] or remarks or layout.labels is False:
         return names
     # R's write.table leaves out the corner of the header.
     named = is_identifier(names[0]) and (not spaced or is_number(body.iat[0, 0]))
@@ -94,13 +97,22 @@ def _is_text(body: pd.DataFrame) -> np.ndarray:
     return np.isin(sorts, (WORD, SLIP)).sum(axis=0) > numbers
 
 
-def _without_spare(body: pd.DataFrame, layout: Layout, kind: Kind) -> tuple[Any, list[str]]:
-    """Without any words beside the labels; and the names of these and of clear summaries."""
-    settled = (*layout.keep, *layout.drop)
-    worded = (sorts_of(body[:SAMPLED_ROWS]).max(axis=0) == WORD) & ~body.columns.isin(settled)
-    label = 0 if layout.labels else np.argmax(worded * body[:SAMPLED_ROWS].nunique())
-    worded[label] = False
-    names, labels = [*map(str, body.loc[:, ~worded])][1:], [*body.iloc[:, label]]
-    beside = beside_loadings if kind == "loadings" else beside_correlations
-    spare = [*body.columns[worded], *beside(names, labels)]
-    return body.loc[:, ~worded], [str(name) for name in spare if name and name not in settled]
+def _without_spare(body: pd.DataFrame, layout: Layout, kind: Kind) -> tuple[Any, Layout, list[str]]:
+    """Of the columns that describe the variables, the most distinct labels them; the rest go.
+
+    Their names are returned, with those of any summaries that leave no doubt.
+    """
+    top, settled = body[:SAMPLED_ROWS], (*layout.keep, *layout.drop)
+    sorts, first = sorts_of(top), str(body.columns[0])
+    describing = (sorts == WORD).any(axis=0) & (sorts < WHOLE).all(axis=0)
+    numbering = not first or is_identifier(first) or first == "1" and top.iloc[:, 0].is_unique
+    describing[0] |= numbering and NUMBER not in sorts[:, 0] and (first != "1" or describing.any())
+    describing &= ~body.columns.isin(settled) & (layout.labels is not False)
+    merit = describing * (2 * top.nunique().to_numpy() + (sorts != WHOLE).any(axis=0))
+    if merit[label := 0 if layout.labels else int(merit.argmax())]:
+        body = body.iloc[:, [label, *np.flatnonzero(~describing)]]
+        layout = layout._replace(labels=True)
+    beside = {"loadings": beside_loadings, "correlations": beside_correlations}.get(kind)
+    spare = [name for place, name in enumerate(top) if describing[place] and place != label]
+    spare += beside([*map(str, body)][1:], [*body.iloc[:, 0]]) if beside else []
+    return body, layout, [str(name) for name in spare if name and name not in settled]

@@ -18,12 +18,16 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
     values, sizes = table.values, np.abs(table.values.to_numpy())
     _refuse_intruders(table)
     _refuse(table, "column", filter(summaries.COLUMN.fullmatch, map(str, values)), "a summary")
+    _refuse(table, "column", summaries.odd_columns([*map(str, values)]), "no factor")
     for name in values.columns[values.columns.duplicated()].difference(table.layout.keep)[:1]:
         raise ValueError(
             f"two columns are called {name!r}; if they belong to one table, give --keep {name!r}"
         )
     if table.has_labels and len(values.columns) > 1:
         _refuse(table, "row", _set_apart(table), "a summary or a note")
+        high = (values.to_numpy().real > 0.5).all(axis=1) & ((sizes**2).sum(axis=1) > 1)
+        if high.mean() < 0.4 and high[len(high) - high.sum() :].all():  # at the end alone
+            _refuse(table, "row", values.index[high], "a summary, such as reliabilities")
         blank = np.isnan(sizes).all(axis=1)
         if not np.isnan(sizes[~blank]).any():  # or else small loadings are suppressed
             _refuse(table, "row", values.index[blank], "a heading")

@@ -45,4 +45,5 @@ def typed_rows(body: pd.DataFrame) -> pd.DataFrame:
     if str(body.columns[0]).upper() not in ("ROWTYPE_", "_TYPE_"):
         return body
     kinds = body.iloc[:, 0].str.strip().str.upper()
-    return body[kinds == ("CORR" if (kinds == "CORR").any() else "COV")].iloc[:, 1:]
+    wanted = kinds == ("CORR" if (kinds == "CORR").any() else "COV")
+    return body[wanted].iloc[:, 1:] if wanted.any() else body

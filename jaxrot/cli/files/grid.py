@@ -16,7 +16,7 @@ from jaxrot.runtime import memory
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _MOST_BYTES, _SAMPLED_LINES = 500_000_000, 40
-_SPACED_DECIMALS = re.compile(r"\d +-?\d*,\d")  # as in `0,83 -0,39`
+_SPACED_DECIMALS = re.compile(r"(?<![.\d])\d+ +-?\d*,\d")  # as in `0,83 -0,39`
 
 
 def read_lines(
@@ -35,8 +35,16 @@ def read_lines(
     lines = undecorated(text.replace("\xa0", " ").split("\n"))
     lines = lines if data else list(map(unmarked, lines))
     delimiter = _DELIMITERS.get(delimiter, delimiter) if delimiter else _guess(lines)
+    lines = _single_tabs(lines) if delimiter == "\t" and not data else lines
     require_few_cells(len(lines), max(widths(lines, delimiter)))
     return without_comments(lines, delimiter), delimiter
+
+
+def _single_tabs(lines: list[str]) -> list[str]:
+    """Typists repeat them to line up the columns."""
+    single = [re.sub("\t+", "\t", line.rstrip()) for line in lines]
+    before, after = (len(widths([*filter(None, each)], "\t")) for each in (lines, single))
+    return single if before > after == 1 else lines
 
 
 def widths(lines: list[str], delimiter: str) -> set[int]:

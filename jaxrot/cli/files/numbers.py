@@ -57,6 +57,12 @@ def is_value(cell: str) -> bool:
     return sort_of(cell) not in (WORD, SLIP)
 
 
+def could_head(cells: list[str]) -> bool:
+    """Words, or numbers that count."""
+    counts = [float(cell) for cell in cells if sort_of(cell) == WHOLE]
+    return NUMBER not in map(sort_of, cells) and bool((np.diff(counts) == 1).all())
+
+
 def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
     """An error names the first cell that is neither a number nor missing."""
     flat = cells.to_numpy(object).ravel().tolist()
@@ -74,6 +80,6 @@ def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
         decimal = ","
     values = np.array(list(map(partial(_value, decimal == ","), flat)))
     if values.dtype == object:
-        remedies = "correct it, or see --na, --drop, --header, --skip and --decimal"
+        remedies = "correct it, or see --drop, --header, --skip, --decimal and, for data, --na"
         raise ValueError(f"{named(values.tolist().index(None))} is not a number; {remedies}")
     return values.reshape(cells.shape)

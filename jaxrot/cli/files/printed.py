@@ -6,7 +6,7 @@ from itertools import takewhile
 from jaxrot.cli.files.numbers import is_number
 
 _ORNAMENT = re.compile(
-    r"[ \t+|:]*[-_=]{3}[-_= \t+|:]*|```\w*|Table \S+ \([Cc]ontinued\)\W*"
+    r"(?=[-_= \t+|:]*$).*[-_=]{3}.*|--( +--)+|```\w*|Table \S+ \([Cc]ontinued\)\W*"
     r"|>+ *|\w+ =|\[\d+ rows x \d+ columns\]|( +<\w+>)+ *"  # from R, MATLAB, pandas and tibbles
     r"|\[1\] +1\.0+"  # the last cell of a triangle, as psych wraps it
     r"| *\\(begin|end|[a-z]+rule|hline|centering|caption|label)\b.*| *%.* & .*\\\\.*"
@@ -17,7 +17,7 @@ _COLUMNS = re.compile(r"(?m)^ *Columns? \d+(?: through \d+)? *$")
 _PREFIX = re.compile(r"#[#>]?( (?!of )|$)")
 _COMMENT = re.compile(r"#+(?![#\dA-Z]| of | \S+ \d+ more )")  # unlike #1, #N/A and `# of children`
 _REMARK = re.compile(r"(?<=\d) +# (?!of )((?![,;\t][-\d.]|\d\.\d).)*$")  # with no value after it
-_MARKS = re.compile(r"(?<=\d) ?[*\N{DAGGER}]+(?!\w)|(?<!\w)\*+(?=[^\w\s]{0,2}\d)")
+_MARKS = re.compile(r"(?<=\d) ?([*†]+(?!\w)|\(0?[.,]\d+\))|(?<!\w)\*+(?=[^\w\s]{0,2}\d)")
 
 
 def undecorated(lines: list[str]) -> list[str]:
@@ -57,5 +57,7 @@ def without_comments(lines: list[str], delimiter: str) -> list[str]:
 
 
 def unmarked(text: str) -> str:
-    """Without the stars that make a number significant or bold."""
-    return _MARKS.sub("", text) if "*" in text or "\N{DAGGER}" in text else text
+    """With spaces, which keep it aligned, for a number's stars and its error in brackets."""
+    text = text.replace("\N{MINUS SIGN} ", " \N{MINUS SIGN}")
+    marked = any(mark in text for mark in "*†(")
+    return _MARKS.sub(lambda mark: " " * len(mark[0]), text) if marked else text

@@ -35,8 +35,9 @@ class Reader(NamedTuple):
         )
 
     def matrix(self, path: Path) -> Any:
-        """Any matrix; blank cells are NaN."""
-        return self._read(path, "matrix", lambda table: table.values)
+        """Any matrix; blank cells are NaN, as are a target's `?` and `*`."""
+        free = self._replace(layout=self.layout._replace(gaps=("?", "*")))
+        return free._read(path, "matrix", lambda table: table.values)
 
     def data(self, path: Path) -> Any:
         return self._read(path, "data", checks.data)
@@ -65,7 +66,7 @@ class Reader(NamedTuple):
             return from_columns(typed_rows(read_table(path)), self.layout, data)
         if suffix in WORKBOOKS:
             grid, spaced = read_sheet(path, self.sheet), False
-            grid = grid if data else grid.map(unmarked).astype(object)
+            grid = grid if data else grid.map(lambda cell: unmarked(cell).strip()).astype(object)
         else:
             lines, delimiter = read_lines(path, self.encoding, self.delimiter, data)
             spaced, top = delimiter == " ", self.layout.skip + _TOP_LINES

@@ -28,12 +28,15 @@ class Rows:
         wide = filled >= (min(width, max(numeric.sum() / 2, 3)) if data and not spaced else width)
         counted = (names > 1) & (sorts != NUMBER).all(axis=1) & (not data)  # as in `M SD 1 2 3`
         self.text = filled == texts
-        self.prose = self.text | (filled == texts + counts) & (texts > counts + labels) & (not data)
+        noted = np.array([cell.startswith(("Note.", "Note:")) for cell in grid.iloc[:, 0]])
+        sentence = (filled == texts + counts) & (texts > counts + labels)
+        self.prose = self.text | sentence & (noted | (not data))
         self.heading = wide & ((names > values) | self.text | counted)
         self.mistyped = (sorts[:, 1:][:, numeric[1:]] == SLIP).any(axis=1)
         # The first line of numbers, and the first with as many as most: a triangle's come later.
         self.top = self.lines[np.argmax((values > names) & (counts >= np.minimum(filled, 2)))]
-        self.full = self.lines[np.argmax((values > names) & (values >= np.median(values[usual])))]
+        given = (grid.to_numpy()[:, numeric] != "").sum(axis=1) - names
+        self.full = self.lines[np.argmax((values > names) & (given >= np.median(given[usual])))]
 
     def find(self, header: bool | None, at_top: bool) -> tuple[int | None, int, int]:
         """The lines of the header and of the first and last values. `at_top`: there is no title."""
@@ -107,7 +110,7 @@ def _numbers_columns(rows: pd.DataFrame, data: bool, headed: bool) -> bool:
     monotonic = (steps > 0).all() or (steps < 0).all()
     if len(axis) < min(rows.shape[1], 2) or not monotonic or not len(below):
         return False
-    fractional = np.mean(below % 1 != 0) > 0.5
+    fractional = np.mean(below % 1 != 0) > (0.5 if data else 0.2)
     counting = whole and axis[0] <= 1 and (steps == 1).all()
     unlike_values = len(axis) > 2 or not data and rest and (axis[0] or not rest[-1])
     if counting and (len(axis) > 9 or fractional and unlike_values):

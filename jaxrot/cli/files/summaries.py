@@ -8,8 +8,8 @@ _COMMUNALITY = re.compile(
     r"\*?[hu]\*?(2|²|\^2)|com|(?i:communalit.*|uniqueness.*|unique\W.*|complexity)"
 )
 _VARIANCE = re.compile(
-    r"(?i)eigenvalues?|ss loadings|(%|prop|cum|explained).* var(iance)?\b.*|variance expl.*"
-    r"|proportion explained|cumulative proportion|expl\.var|prp\.totl"
+    r"(?i)(initial )?eigen ?values?|ss loadings|(%|prop|cum|explained).* var(iance)?\b.*"
+    r"|variance expl.*|proportion explained|cumulative proportion|expl\.var|prp\.totl"
 )
 _MEAN, _DEVIATION = re.compile(r"(?i)m|mean"), re.compile(r"(?i)s\.?d\.?|std")
 DESCRIPTIVE = re.compile(
@@ -22,7 +22,7 @@ COLUMN = re.compile(
 ROW = re.compile(
     rf"{_VARIANCE.pattern}|total|sum|count|mean|median|average|sd|std|min|max"
     r"|(%|prop|cum|explained).* var.*|[257][05]%|share( of .*)?|cumulative|variance|ave"
-    r"|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]"
+    r"|cum\S* %|(cronbach|mcdonald).*|[\N{GREEK SMALL LETTER ALPHA}\N{GREEK SMALL LETTER OMEGA}]"
 )
 
 
@@ -52,3 +52,10 @@ def beside_correlations(names: Sequence[str], labels: Sequence[str]) -> list[str
     found = descriptives(names, labels)
     certain = all(any(map(each.fullmatch, found)) for each in (_MEAN, _DEVIATION))
     return [name for name in found if certain and name != "N"]
+
+
+def odd_columns(names: Sequence[str]) -> list[str]:
+    """Those after factors that are numbered, unless they name another kind of factor."""
+    count = max((end for end in range(2, len(names) + 1) if numbered_alike(names[:end])), default=0)
+    odd = [name for name in names[count:] if not re.match(r"(?i)g$|g[ _.]|general|method", name)]
+    return odd if count and not numbered_alike(odd * (len(odd) > 1)) and len(odd) < count else []

@@ -60,7 +60,7 @@ def _squared(matrix: np.ndarray, values: pd.DataFrame, table: Table) -> tuple[np
         and (np.isnan(matrix[0, 0]) or ones and table.has_labels)
     ):
         return np.column_stack([matrix, [np.nan] * len(columns) + [matrix[0, 0]]]), rows
-    if len(columns) == len(rows) + 1 and (lower or np.isnan(matrix[:, 0]).all()):
+    if len(columns) == len(rows) + 1 and (lower and not ones or np.isnan(matrix[:, 0]).all()):
         padding = (1, 0) if lower else (0, 1)
         return np.pad(matrix, [padding, (0, 0)], constant_values=np.nan), columns
     if len(rows) != len(columns):
