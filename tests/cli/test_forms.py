@@ -257,6 +257,17 @@ def test_what_describes_the_variables_is_no_factor(content, labels, tmp_path):
     assert_close(table, [[0.7, 0.3], [0.6, 0.2], [0.5, 0.4]], 0)
 
 
+def test_options_about_labels_lose_no_factor(tmp_path):
+    path, content = tmp_path / "a.csv", "scale,v,F1,F2\nA,a,.7,.3\nA,b,.6,.2\nB,c,.5,.4\n"
+    table = read(path, content, "loadings", labels=True, drop=("scale",))
+    assert (list(table.index), list(table)) == (list("abc"), ["F1", "F2"])
+    assert list(read(path, content, "loadings", labels=True).index) == list("AAB")
+    table = read(path, "F1,F2,remark\n.7,.3,\n.6,.2,odd\n.5,.4,\n", "loadings")
+    assert (list(table.index), list(table)) == ([1, 2, 3], ["F1", "F2"])
+    with pytest.raises(ValueError, match="--keep 'h2'"):
+        read(path, content.replace("F", "h"), "loadings")
+
+
 def test_a_target_with_wording_and_marks_for_free_cells(tmp_path):
     target = read(tmp_path / "a.csv", "v,text,A,B\na,Sad,?,0\nb,Low,0,*\nc,Ill,,0\n", "matrix")
     assert_close(target, [[np.nan, 0], [0, np.nan], [np.nan, 0]], 0)

@@ -103,13 +103,15 @@ def _without_spare(body: pd.DataFrame, layout: Layout, kind: Kind) -> tuple[Any,
     Their names are returned, with those of any summaries that leave no doubt.
     """
     top, settled = body[:SAMPLED_ROWS], (*layout.keep, *layout.drop)
-    sorts, first = sorts_of(top), str(body.columns[0])
+    sorts, first = sorts_of(top), body.columns[0]
     describing = (sorts == WORD).any(axis=0) & (sorts < WHOLE).all(axis=0)
-    numbering = not first or is_identifier(first) or first == "1" and top.iloc[:, 0].is_unique
-    describing[0] |= numbering and NUMBER not in sorts[:, 0] and (first != "1" or describing.any())
-    describing &= ~body.columns.isin(settled) & (layout.labels is not False)
-    merit = describing * (2 * top.nunique().to_numpy() + (sorts != WHOLE).any(axis=0))
-    if merit[label := 0 if layout.labels else int(merit.argmax())]:
+    headless = first == 1 and describing.any() and top.iloc[:, 0].is_unique
+    describing[0] |= (headless or not first or is_identifier(first)) and NUMBER not in sorts[:, 0]
+    left = ~body.columns.astype(str).isin(layout.drop)
+    describing &= ~body.columns.astype(str).isin(settled) & (layout.labels is not False)
+    merit = 2 * top.nunique().to_numpy() + (sorts != WHOLE).any(axis=0)  # words beat numbers
+    merit *= describing & ((top != "").mean().to_numpy() > 0.5)
+    if merit[label := int((left if layout.labels else merit).argmax())]:
         body = body.iloc[:, [label, *np.flatnonzero(~describing)]]
         layout = layout._replace(labels=True)
     beside = {"loadings": beside_loadings, "correlations": beside_correlations}.get(kind)

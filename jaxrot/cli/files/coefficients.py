@@ -10,8 +10,8 @@ import pandas as pd
 from jaxrot.cli.files.numbers import WHOLE, WORD, sort_of, sorts_of
 
 _TESTS = re.compile(r"Sig\w*\.? \(([12]-\w+|(bi|uni)lat\w+)\)")  # in SPSS's languages
-_KIND = r"(?<=\S) (Pearson's r|Spearman's rho|Pearson Correlation)$"  # spaces join it to a label
-_BRACKETED = r"^(\(0?[.,]\d+\)|\[0?\.\d+\])$"  # a reliability, an error or a probability
+_KIND = re.compile(r" (Pearson's r|Spearman's rho|Pearson Correlation)$")  # joined to a label
+_BRACKETED = re.compile(r"\(0?[.,]\d+\)|\[0?\.\d+\]")  # a reliability, an error or a probability
 
 
 def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
@@ -20,7 +20,13 @@ def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
     if grid.shape[1] > 2 and (counts := grid.iloc[:, 1] == "n").sum() > 2:  # JASP puts them first
         labels = grid.iloc[:, 0].mask(counts.shift(fill_value=False), grid.iloc[:, 0].shift())
         grid = pd.concat([labels, grid.iloc[:, 1:]], axis=1)[~counts]
-    return _without_tests(grid).replace([_KIND, _BRACKETED], ["", "-"], regex=True)
+    return _without_tests(grid).map(_bare).astype(object)
+
+
+def _bare(cell: str) -> str:
+    return (
+        cell if cell[-1:].isdigit() else "-" if _BRACKETED.fullmatch(cell) else _KIND.sub("", cell)
+    )
 
 
 def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:

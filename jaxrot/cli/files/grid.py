@@ -36,7 +36,7 @@ def read_lines(
     lines = lines if data else list(map(unmarked, lines))
     delimiter = _DELIMITERS.get(delimiter, delimiter) if delimiter else _guess(lines)
     lines = _single_tabs(lines) if delimiter == "\t" and not data else lines
-    require_few_cells(len(lines), max(widths(lines, delimiter)))
+    require_few_cells(len(lines), max(widths(lines[:: len(lines) // 100 + 1], delimiter)))
     return without_comments(lines, delimiter), delimiter
 
 
@@ -55,7 +55,7 @@ def widths(lines: list[str], delimiter: str) -> set[int]:
 def cells(lines: list[str], delimiter: str, data: bool) -> pd.DataFrame:
     """Stripped, and indexed by line."""
     rows = split_at_spaces(lines, data) if delimiter == " " else _split(lines, delimiter)
-    width = max(map(len, rows))
+    require_few_cells(len(rows), width := max(map(len, rows)))
     if delimiter != " ":
         _refuse_slips(rows, delimiter, data, len(rows) < len(lines))
     padded = np.array([row + [""] * (width - len(row)) for row in rows], object)

@@ -36,7 +36,8 @@ def beside_loadings(names: Sequence[str], labels: Sequence[str]) -> list[str]:
     """Those that leave no doubt. Where factors have names, one may be called `Communality`."""
     last = list(takewhile(_COMMUNALITY.fullmatch, names[::-1]))[::-1]
     order = [name for name in names[:1] if name in ("item", "V") and "u2" in last]  # psych's
-    columns = [*order, *last] if numbered_alike(names[len(order) :]) else []
+    plain = numbered_alike(names[len(order) :]) and not {"h1", "u1"} & {*names}
+    columns = [*order, *last] if plain else []
     return [*columns, *list(takewhile(_VARIANCE.fullmatch, labels[::-1]))[::-1]]
 
 
