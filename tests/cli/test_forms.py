@@ -360,6 +360,7 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("data", ROWS + "agree,agree,never,agree", "'agree' on line 42"),
         ("data", 'a,b,c\n1,2,"I said\n2,1,ok\n3,3,about 6"\n1,1,ok', "takes in rows"),
         ("loadings", LOADINGS + "% Varianz,.26,.13,.08", "'% Varianz' looks like a summary"),
+        ("correlations", ",a,b,c\na,1\nb,.4,1\nc,(.3),.2,1", "no number for 'a' and 'c'"),
         ("loadings", LOADINGS + "Alpha,.81,.77,.72", "'Alpha' looks like a summary"),
         ("loadings", LOADINGS.replace("A,B,C", "F1,F2,rit"), "'rit' looks like no factor"),
         ("loadings", LOADINGS + "f,.59a,,", "'.59a' on line 7"),

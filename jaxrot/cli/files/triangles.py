@@ -17,6 +17,9 @@ def symmetric(table: Table) -> pd.DataFrame:
     matrix, names = _squared(matrix, values, table)
     mirrored = np.where(np.isnan(matrix), matrix.T, matrix)
     diagonal, apart = np.diagonal(mirrored).real, ~np.eye(len(matrix), dtype=bool)
+    for row, column in np.argwhere(np.isnan(mirrored) & apart)[:1]:
+        pair = f"'{names[row]}' and '{names[column]}'"
+        raise ValueError(f"it has no number for {pair}; one in brackets does not count")
     if np.isnan(diagonal).all():
         if np.nanmax(np.abs(mirrored), initial=0) > 1:
             raise ValueError(
