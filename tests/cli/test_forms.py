@@ -248,7 +248,16 @@ def test_a_bare_triangle_is_no_wrapped_print_though_its_numbers_recur(size, tmp_
         ("No.,Text,F1,F2\n7,Sad,.7,.3\n2,Low,.6,.2\n5,Ill,.5,.4\n", ["Sad", "Low", "Ill"]),
         ('v F1 F2\n"a ""b""" .7 .3\n"c \\"d\\"" .6 .2\ne .5 .4\n', ['a "b"', 'c "d"', "e"]),
         ("v\t\tF1\tF2\nlong name\t.7\t.3\nb\t\t.6\t.2\nc\t\t.5\t.4\n", ["long name", "b", "c"]),
-        ("v,F1,F2\na,.7 (.04),.3 (.1)\nb,.6 (.05),.2 (.1)\nc,.5 (.04),.4 (.1)\n", ["a", "b", "c"]),
+        ("v,F1,F2\na,.7,.3\n,(.04),(.1)\nb,.6,.2\n,(.05),(.1)\nc,.5,.4\n", ["a", "b", "c"]),
+        (
+            "           v  F1  F2\n      1. Sad  .7  .3\n"
+            "2. Irritable  .6  .2\n      3. Ill  .5  .4\n",
+            ["1. Sad", "2. Irritable", "3. Ill"],
+        ),
+        (
+            "v,F1,F2\na,.7** (.04),.3 (.1)*\nb,.6 (.05),.2 (.1)\nc,.5 (.04),.4 (.1)\n",
+            ["a", "b", "c"],
+        ),
     ],
 )
 def test_what_describes_the_variables_is_no_factor(content, labels, tmp_path):
@@ -266,6 +275,13 @@ def test_options_about_labels_lose_no_factor(tmp_path):
     assert (list(table.index), list(table)) == ([1, 2, 3], ["F1", "F2"])
     with pytest.raises(ValueError, match="--keep 'h2'"):
         read(path, content.replace("F", "h"), "loadings")
+
+
+@pytest.mark.parametrize("kind", ["data", "matrix"])
+def test_blanks_between_tabs_that_line_up_the_columns(kind, tmp_path):
+    content = "name\t\ta\tb\tc\nMary Jane\t3\t1\t4\nTom\t\t2\t\t5\nAnn\t\t\t4\t1\nBo\t\t1\t1\t2\n"
+    expected = [[3, 1, 4], [2, np.nan, 5], [np.nan, 4, 1], [1, 1, 2]]
+    assert_close(read(tmp_path / "table.txt", content, kind), expected, 0)
 
 
 def test_a_target_with_wording_and_marks_for_free_cells(tmp_path):
@@ -361,6 +377,12 @@ LOADINGS = "v,A,B,C\na,.7,.3,.1\nb,.6,.2,-.1\nc,.5,-.4,.2\nd,.4,.1,.5\ne,.2,.6,.
         ("data", 'a,b,c\n1,2,"I said\n2,1,ok\n3,3,about 6"\n1,1,ok', "takes in rows"),
         ("loadings", LOADINGS + "% Varianz,.26,.13,.08", "'% Varianz' looks like a summary"),
         ("correlations", ",a,b,c\na,1\nb,.4,1\nc,(.3),.2,1", "no number for 'a' and 'c'"),
+        (
+            "loadings",
+            "v,Key,A,B\na,1,.7,.3\nb,-1,.6,.2\nc,1,.5,.4\nd,1,.1,.6",
+            "'Key' looks like a",
+        ),
+        ("data", "v\t\ta\tb\nw\t1\t2\nx\t3\t1\ny\t\t2\t1\nz\t\t\t3", "are some tabs repeated"),
         ("loadings", LOADINGS + "Alpha,.81,.77,.72", "'Alpha' looks like a summary"),
         ("loadings", LOADINGS.replace("A,B,C", "F1,F2,rit"), "'rit' looks like no factor"),
         ("loadings", LOADINGS + "f,.59a,,", "'.59a' on line 7"),

@@ -1,14 +1,16 @@
 """Cut a table whose columns are lined up by spaces, where blanks and names then leave no doubt."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise, takewhile
 
 import numpy as np
 
 from jaxrot.analysis.correlations.answers import is_identifier
-from jaxrot.cli.files.numbers import NUMBER, could_head, is_number, is_value, sort_of
+from jaxrot.cli.files.numbers import GAP, NUMBER, WHOLE, could_head, is_number, is_value, sort_of
 
 WORD = re.compile(r'"(?:\\.|""|[^"])*"(?!\S)|\S+')
+_LABEL = re.compile(r"^\s*\S*(?: [^\W\d]\S*)*")
 
 
 def unquoted(cell: str) -> str:
@@ -23,7 +25,8 @@ def aligned_at(lines: list[str], place: int) -> list[list[str]]:
     names, *rows = [[line[begin:end].strip() for begin, end in spans] for line in block]
     unnamed = {x for row in rows for x, name in zip(row[1:], names[1:], strict=True) if not name}
     phrases = {cell for row in (names, *rows) for cell in row if " " in cell}
-    if any(map(is_number, unnamed)) or any(map(_is_several, phrases)):
+    empty = not all(map(any, [*zip(*rows, strict=True)][2:-1]))  # a triangle may skip an end
+    if empty or any(map(is_number, unnamed)) or any(map(_is_several, phrases)):
         return []
     lone = not (names[0] or any(rows[0][1:]))  # so pandas names the labels
     if lone and (is_identifier(rows[0][0]) or all(map(all, rows[1:]))):
@@ -41,9 +44,10 @@ def _block(lines: list[str], place: int) -> list[str]:
         return []
     if not header or is_value(header.split()[-1]) and not (indented or could_head(header.split())):
         return []
-    margin = f"{below} ".find(" ", _indent(below)) if indented else np.inf  # the first label's end
-    rows = map(lines.__getitem__, range(place + 1, len(lines)))
-    block = [header, *takewhile(lambda row: row and _indent(row) < margin, rows)]
+    margin = min(_indent(header), len(_LABEL.findall(below)[0])) if indented else np.inf
+    rows: Iterable[str] = map(lines.__getitem__, range(place + 1, len(lines)))
+    rows = takewhile(lambda x: x and not (_indent(x) >= margin and could_head(x.split())), rows)
+    block = [header, *rows]
     while block and _is_note(block[-1].split()):
         block.pop()
     return block
@@ -68,6 +72,9 @@ def _spans(block: list[str]) -> list[tuple[int, int]]:
     flush_left = body[begins[1:]].sum() + (not filled[-1]) > body[ends[1:] - 1].sum()
     overhang = ~filled[1:] if flush_left else ~filled[:-1] | ~filled[1:] & ~close[1:]
     overhang &= not all(map(is_value, block[0].split()))
+    corner = int(named.argmax())  # labels that are set to the right may stick out to its left
+    label = {sort_of(line[begins[corner] : ends[corner]].strip()) for line in block[1:]}
+    overhang[corner - 1 : corner] |= max(label) < WHOLE and label != {GAP}
     cuts = begins[1:][~(close[:-1] & (~named[1:] | overhang))]
     return [*pairwise([0, *cuts.tolist(), ink.shape[1]])]
 

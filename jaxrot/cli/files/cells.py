@@ -9,7 +9,7 @@ from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.blocks import repeated_headers, without_appendix, wrapped
 from jaxrot.cli.files.coefficients import coefficients, typed_rows
 from jaxrot.cli.files.layout import SAMPLED_ROWS, Layout, Table, select
-from jaxrot.cli.files.numbers import NUMBER, SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
+from jaxrot.cli.files.numbers import GAP, NUMBER, SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
 from jaxrot.cli.files.rows import Rows, could_label, second_table
 from jaxrot.cli.files.summaries import beside_correlations, beside_loadings, numbered_alike
 
@@ -82,6 +82,9 @@ def _joined(body: pd.DataFrame, blocks: list[Any], spaced: bool, kind: Kind) -> 
         alike = kind != "loadings" or numbered_alike([*map(str, body)][1:])  # or two solutions
         if not (body.columns.is_unique and alike):
             raise second_table(body.index[-1] + 1)
+    for place in np.flatnonzero(body.columns[1:] == "") + 1:
+        if {GAP, WHOLE} <= {*np.minimum(sorts_of(body.iloc[:, [place]]).flat, WHOLE)}:
+            raise ValueError(f"column {place + 1} has numbers but no name; are some tabs repeated?")
     short = body.index[body.iloc[:, -1] == ""]
     for line in short[:1] if spaced and kind in ("data", "matrix") else ():
         raise ValueError(

@@ -16,7 +16,10 @@ from jaxrot.cli.files.triangles import symmetric
 def loadings(table: Table, guessed: bool) -> pd.DataFrame:
     """`guessed`: the user gave no delimiter."""
     values, sizes = table.values, np.abs(table.values.to_numpy())
+    squares, whole = (sizes**2).sum(axis=1), (sizes == sizes.round()).all(axis=0)
     _refuse_intruders(table)
+    if len(values) > 3 and whole.mean() < 0.5:
+        _refuse(table, "column", values.columns[whole & sizes.any(axis=0)], "a code or a key")
     _refuse(table, "column", filter(summaries.COLUMN.fullmatch, map(str, values)), "a summary")
     _refuse(table, "column", summaries.odd_columns([*map(str, values)]), "no factor")
     for name in values.columns[values.columns.duplicated()].difference(table.layout.keep)[:1]:
@@ -25,8 +28,9 @@ def loadings(table: Table, guessed: bool) -> pd.DataFrame:
         )
     if table.has_labels and len(values.columns) > 1:
         _refuse(table, "row", _set_apart(table), "a summary or a note")
-        high = (values.to_numpy().real > 0.5).all(axis=1) & ((sizes**2).sum(axis=1) > 1)
-        if high.mean() < 0.4 and high[len(high) - high.sum() :].all():  # at the end alone
+        high = (values.to_numpy().real > 0.55).all(axis=1) & (squares > 1)
+        at_end = high.mean() < 0.4 and high[len(high) - high.sum() :].all()
+        if at_end and (squares[~high] < 1.05).all():
             _refuse(table, "row", values.index[high], "a summary, such as reliabilities")
         blank = np.isnan(sizes).all(axis=1)
         if not np.isnan(sizes[~blank]).any():  # or else small loadings are suppressed

@@ -34,17 +34,25 @@ def read_lines(
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
     lines = undecorated(text.replace("\xa0", " ").split("\n"))
     lines = lines if data else list(map(unmarked, lines))
+    lines = lines if delimiter else _untabbed(lines, data)
     delimiter = _DELIMITERS.get(delimiter, delimiter) if delimiter else _guess(lines)
-    lines = _single_tabs(lines) if delimiter == "\t" and not data else lines
     require_few_cells(len(lines), max(widths(lines[:: len(lines) // 100 + 1], delimiter)))
     return without_comments(lines, delimiter), delimiter
 
 
-def _single_tabs(lines: list[str]) -> list[str]:
-    """Typists repeat them to line up the columns."""
-    single = [re.sub("\t+", "\t", line.rstrip()) for line in lines]
-    before, after = (len(widths([*filter(None, each)], "\t")) for each in (lines, single))
-    return single if before > after == 1 else lines
+def _untabbed(lines: list[str], data: bool) -> list[str]:
+    """Without the tabs that a typist repeats to line up the columns."""
+    tabbed = [line for line in lines[: _SAMPLED_LINES if data else None] if "\t" in line.strip()]
+    single = [re.sub("\t+", "\t", line.rstrip()) for line in tabbed]
+    if not data and len(widths(tabbed, "\t")) > len(widths(single, "\t")) == 1:
+        return [re.sub("\t+", "\t", line) for line in lines]
+    leads = [lead[0] for line in tabbed if (lead := re.match(r"[^\t]*\t+", line))]
+    if len({lead.count("\t") for lead in leads}) > 1 and leads[0].count("\t") > 1:
+        for size in 8, 4:  # values must begin below the first name, and never before it
+            first, *others = (len(lead.expandtabs(size)) for lead in leads)
+            if first == min(others):
+                return [line.expandtabs(size) for line in lines]
+    return lines
 
 
 def widths(lines: list[str], delimiter: str) -> set[int]:

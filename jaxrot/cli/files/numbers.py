@@ -10,7 +10,7 @@ import pandas as pd
 GAP, WORD, SLIP, WHOLE, NUMBER = range(5)
 
 _NUMERAL = re.compile(r"[(<[]?[-\N{MINUS SIGN}]? ?[.,]?\d(?!\d*[.)]? ?[^\W\d]{2})")  # not `1. Mood`
-_GAPS = {"", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "nan"}
+_GAPS = {"", ".", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "nan"}
 _GAPS |= {"na", "n/a", "#n/a", "null", "#null!", "<na>"}
 _WORDS = dict.fromkeys(_GAPS, np.nan) | {"true": 1.0, "false": 0.0}
 _COMPLEX = re.compile(r"\(?[+-]?[\d.]+(?:e[+-]?\d+)?[+-]{1,2}[\d.]+(?:e[+-]?\d+)?[ij]\)?")

@@ -17,7 +17,11 @@ _COLUMNS = re.compile(r"(?m)^ *Columns? \d+(?: through \d+)? *$")
 _PREFIX = re.compile(r"#[#>]?( (?!of )|$)")
 _COMMENT = re.compile(r"#+(?![#\dA-Z]| of | \S+ \d+ more )")  # unlike #1, #N/A and `# of children`
 _REMARK = re.compile(r"(?<=\d) +# (?!of )((?![,;\t][-\d.]|\d\.\d).)*$")  # with no value after it
-_MARKS = re.compile(r"(?<=\d) ?([*†]+(?!\w)|\(0?[.,]\d+\))|(?<!\w)\*+(?=[^\w\s]{0,2}\d)")
+_ERROR = r"\(0?[.,]\d+\)"
+_MARKS = re.compile(
+    rf"(?<=\d)( ?([*†]+(?!\w)|{_ERROR}))+|(?<!\w)\*+(?=[^\w\s]{{0,2}}\d)"
+    rf"|^[,;\s]+{_ERROR}([,;\s]+{_ERROR})+"  # on a line of their own
+)
 
 
 def undecorated(lines: list[str]) -> list[str]:

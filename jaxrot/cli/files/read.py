@@ -35,8 +35,8 @@ class Reader(NamedTuple):
         )
 
     def matrix(self, path: Path) -> Any:
-        """Any matrix; blank cells are NaN, as are a target's `?` and `*`."""
-        free = self._replace(layout=self.layout._replace(gaps=("?", "*")))
+        """Any matrix; blank cells are NaN, as is a target's `*`."""
+        free = self._replace(layout=self.layout._replace(gaps=("*",)))
         return free._read(path, "matrix", lambda table: table.values)
 
     def data(self, path: Path) -> Any:

@@ -34,8 +34,9 @@ def _by_words(lines: list[str], data: bool) -> list[list[str]]:
     rows = [_labelled(row, data) for row in rows]
     widths = [*accumulate((row and is_value(row[-1]) and len(row) or 0 for row in rows[::-1]), max)]
     for place, (row, below) in enumerate(zip(rows, widths[-2::-1], strict=False)):
-        crowded = len(row) > below > 2 and could_head(row) and not is_value(row[0])
-        if crowded and 0 <= below - len(names := re.split(r"\s\s+", lines[place].strip())) <= 1:
+        crowded = len(row) + lines[place].startswith(" ") > below > 2 and could_head(row)
+        names = re.split(r"\s\s+", lines[place].strip()) if crowded else []
+        if crowded and 0 <= below - len(names) <= 1 and not is_value(row[0]):
             rows[place] = names  # a typed header may have wider gaps between them
     return rows
 

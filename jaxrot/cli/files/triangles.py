@@ -12,8 +12,9 @@ def symmetric(table: Table) -> pd.DataFrame:
         values = values[values.index]
     matrix = values.to_numpy()
     counts = np.sum(~np.isnan(matrix), axis=1)
-    if table.spaced and (np.diff(counts) == -1).all():  # spaces may leave no trace of the blanks
-        matrix = np.array([np.roll(row, np.argmax(~np.isnan(row[::-1]))) for row in matrix])
+    if table.spaced and (steps := {*np.diff(counts)}) in ({1}, {-1}):  # which settle the blanks
+        order = np.argsort(np.isnan(matrix) == (steps == {1}), axis=1, stable=True)
+        matrix = np.take_along_axis(matrix, order, axis=1)
     matrix, names = _squared(matrix, values, table)
     mirrored = np.where(np.isnan(matrix), matrix.T, matrix)
     diagonal, apart = np.diagonal(mirrored).real, ~np.eye(len(matrix), dtype=bool)
