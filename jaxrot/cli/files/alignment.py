@@ -10,6 +10,7 @@ from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.numbers import GAP, NUMBER, WHOLE, could_head, is_number, is_value, sort_of
 
 WORD = re.compile(r'"(?:\\.|""|[^"])*"(?!\S)|\S+')
+_MOST_CHARACTERS = 10**8  # in the rectangle that is searched for blanks
 _LABEL = re.compile(r"^\s*\S*(?: [^\W\d]\S*)*")
 
 
@@ -19,7 +20,8 @@ def unquoted(cell: str) -> str:
 
 def aligned_at(lines: list[str], place: int) -> list[list[str]]:
     """The cells of this header and of its rows; none unless blanks run down between the columns."""
-    if len(block := _block(lines, place)) < 3:
+    block = _block(lines, place)
+    if len(block) < 3 or len(block) * max(map(len, block)) > _MOST_CHARACTERS:
         return []
     spans = _spans(block)
     names, *rows = [[line[begin:end].strip() for begin, end in spans] for line in block]
@@ -38,11 +40,8 @@ def _block(lines: list[str], place: int) -> list[str]:
     """A header stands near the top of a paragraph, or is indented, as over each of R's blocks."""
     header, below = lines[place : place + 2]
     indented, early = _indent(header) > _indent(below), place < 4 or "" in lines[place - 4 : place]
-    if not ("  " in header + below and (indented or early)) or NUMBER in map(
-        sort_of, header.split()
-    ):
-        return []
-    if not header or is_value(header.split()[-1]) and not (indented or could_head(header.split())):
+    spread = header and "  " in header + below
+    if not (spread and (indented or early) and could_head(header.split())):
         return []
     margin = min(_indent(header), len(_LABEL.findall(below)[0])) if indented else np.inf
     rows: Iterable[str] = map(lines.__getitem__, range(place + 1, len(lines)))

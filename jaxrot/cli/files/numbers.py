@@ -58,9 +58,9 @@ def is_value(cell: str) -> bool:
 
 
 def could_head(cells: list[str]) -> bool:
-    """Words, or numbers that count."""
-    counts = [float(cell) for cell in cells if sort_of(cell) == WHOLE]
-    return NUMBER not in map(sort_of, cells) and bool((np.diff(counts) == 1).all())
+    """Words, or whole numbers that rise by equal steps."""
+    steps = {*np.diff([float(cell) for cell in cells if sort_of(cell) == WHOLE])}
+    return NUMBER not in map(sort_of, cells) and len(steps) < 2 and min(steps, default=1) > 0
 
 
 def to_numbers(cells: pd.DataFrame, decimal: str | None) -> np.ndarray:
