@@ -266,6 +266,21 @@ def test_what_describes_the_variables_is_no_factor(content, labels, tmp_path):
     assert_close(table, [[0.7, 0.3], [0.6, 0.2], [0.5, 0.4]], 0)
 
 
+def test_a_variable_may_share_its_name_with_a_column_of_wording(tmp_path):
+    content = "v,Text,F1,F2\nText,reads,.7,.3\nTalk,says,.6,.2\nDraw,draws,.5,.4\n"
+    assert list(read(tmp_path / "a.csv", content, "loadings").index) == ["Text", "Talk", "Draw"]
+
+
+def test_a_matrix_file_is_not_taken_for_respondents(tmp_path):
+    table = pd.DataFrame(CORRELATIONS, columns=list("abcd"))
+    table.insert(0, "VARNAME_", list("abcd"))
+    table.insert(0, "ROWTYPE_", "CORR")
+    pyreadstat.write_sav(table, path := tmp_path / "a.sav")
+    assert_close(read(path, None, "correlations"), CORRELATIONS, 0)
+    with pytest.raises(ValueError, match="text in 'VARNAME_'"):
+        read(path)
+
+
 def test_options_about_labels_lose_no_factor(tmp_path):
     path, content = tmp_path / "a.csv", "scale,v,F1,F2\nA,a,.7,.3\nA,b,.6,.2\nB,c,.5,.4\n"
     table = read(path, content, "loadings", labels=True, drop=("scale",))

@@ -1,6 +1,6 @@
 """Make a table of the cells of a text file or a worksheet: find its body, and name its columns."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,11 @@ import pandas as pd
 from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.blocks import repeated_headers, without_appendix, wrapped
 from jaxrot.cli.files.coefficients import coefficients, typed_rows
-from jaxrot.cli.files.layout import SAMPLED_ROWS, Layout, Table, select
-from jaxrot.cli.files.numbers import GAP, NUMBER, SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
+from jaxrot.cli.files.layout import SAMPLED_ROWS, Kind, Layout, Table, select
+from jaxrot.cli.files.numbers import GAP, SLIP, WHOLE, WORD, is_number, sorts_of, to_numbers
 from jaxrot.cli.files.rows import Rows, could_label, second_table
-from jaxrot.cli.files.summaries import beside_correlations, beside_loadings, numbered_alike
-
-type Kind = Literal["data", "loadings", "correlations", "matrix"]
+from jaxrot.cli.files.spare import without_spare
+from jaxrot.cli.files.summaries import numbered_alike
 
 
 def from_cells(
@@ -34,19 +33,23 @@ def from_cells(
         raise ValueError("it holds no values below its header")
     if blocks and head is None:
         raise second_table(end + 1)
-    names, spare = _names(body, grid, head, layout, data, spaced), list[str]()
+    names, spare = _names(body, grid, head, layout, data, spaced), tuple[str, ...]()
     if rest:
         text, ignored = _is_text(body), ignored[ignored < start]
         body = rest(body, text, layout.decimal).set_axis(names, axis=1)
     else:
-        body = _joined(body.set_axis(names, axis=1), blocks, spaced, kind)
+        body = _joined(body.set_axis(names, axis=1), blocks, kind)
+        _refuse_misplaced(body, spaced and kind in ("data", "matrix"))
         if not (data or layout.columns):
-            body, layout, spare = _without_spare(typed_rows(body), layout, kind)
+            body = typed_rows(body) if kind == "correlations" else body
+            body, layout, spare = without_spare(body, layout, kind)
         text = _is_text(body)
-    table = select(body, text, layout, data, start, spare)
+    table = select(body, text, layout, data, start)
     cells = table.values.set_axis(table.lines)
     found = cells.to_numpy(float) if rest else to_numbers(cells, layout.decimal)
-    return table.holding(found)._replace(head=head, ignored=tuple(ignored), spaced=spaced)
+    return table.holding(found)._replace(
+        head=head, ignored=tuple(ignored), spare=spare, spaced=spaced
+    )
 
 
 def _filled(grid: pd.DataFrame) -> pd.DataFrame:
@@ -76,17 +79,24 @@ def _names(
     return ["", *names[:-1]]
 
 
-def _joined(body: pd.DataFrame, blocks: list[Any], spaced: bool, kind: Kind) -> pd.DataFrame:
-    if blocks:
-        body = pd.concat([body, *blocks], axis=1).loc[body.index].fillna("")
-        alike = kind != "loadings" or numbered_alike([*map(str, body)][1:])  # or two solutions
-        if not (body.columns.is_unique and alike):
-            raise second_table(body.index[-1] + 1)
+def _joined(body: pd.DataFrame, blocks: list[pd.DataFrame], kind: Kind) -> pd.DataFrame:
+    if not blocks:
+        return body
+    body = pd.concat([body, *blocks], axis=1).loc[body.index].fillna("")
+    alike = kind != "loadings" or numbered_alike([*map(str, body)][1:])  # or two solutions
+    if not (body.columns.is_unique and alike):
+        raise second_table(body.index[-1] + 1)
+    return body
+
+
+def _refuse_misplaced(body: pd.DataFrame, full_rows: bool) -> None:
+    """Values that may have slid into another column."""
     for place in np.flatnonzero(body.columns[1:] == "") + 1:
-        if {GAP, WHOLE} <= {*np.minimum(sorts_of(body.iloc[:, [place]]).flat, WHOLE)}:
+        sorts = sorts_of(body.iloc[:, [place]])
+        if (sorts == GAP).any() and (sorts >= WHOLE).any():
             raise ValueError(f"column {place + 1} has numbers but no name; are some tabs repeated?")
     short = body.index[body.iloc[:, -1] == ""]
-    for line in short[:1] if spaced and kind in ("data", "matrix") else ():
+    for line in short[:1] if full_rows else ():
         raise ValueError(
             f"line {line} is short of values; between spaces, write NA for a gap, "
             "and put quotes round a name of several words"
@@ -98,26 +108,3 @@ def _is_text(body: pd.DataFrame) -> np.ndarray:
     sorts = sorts_of(body[:SAMPLED_ROWS])
     numbers = np.maximum((sorts >= WHOLE).sum(axis=0), len(body) > 1)
     return np.isin(sorts, (WORD, SLIP)).sum(axis=0) > numbers
-
-
-def _without_spare(body: pd.DataFrame, layout: Layout, kind: Kind) -> tuple[Any, Layout, list[str]]:
-    """Of the columns that describe the variables, the most distinct labels them; the rest go.
-
-    Their names are returned, with those of any summaries that leave no doubt.
-    """
-    top, settled = body[:SAMPLED_ROWS], (*layout.keep, *layout.drop)
-    sorts, first = sorts_of(top), body.columns[0]
-    describing = (sorts == WORD).any(axis=0) & (sorts < WHOLE).all(axis=0)
-    headless = first == 1 and describing.any() and top.iloc[:, 0].is_unique
-    describing[0] |= (headless or not first or is_identifier(first)) and NUMBER not in sorts[:, 0]
-    left = ~body.columns.astype(str).isin(layout.drop)
-    describing &= ~body.columns.astype(str).isin(settled) & (layout.labels is not False)
-    merit = 2 * top.nunique().to_numpy() + (sorts != WHOLE).any(axis=0)  # words beat numbers
-    merit *= describing & ((top != "").mean().to_numpy() > 0.5)
-    if merit[label := int((left if layout.labels else merit).argmax())]:
-        body = body.iloc[:, [label, *np.flatnonzero(~describing)]]
-        layout = layout._replace(labels=True)
-    beside = {"loadings": beside_loadings, "correlations": beside_correlations}.get(kind)
-    spare = [name for place, name in enumerate(top) if describing[place] and place != label]
-    spare += beside([*map(str, body)][1:], [*body.iloc[:, 0]]) if beside else []
-    return body, layout, [str(name) for name in spare if name and name not in settled]

@@ -1,6 +1,6 @@
 """Find a table's labels and choose its variables, as far as the user has left that open."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from jaxrot.cli.files.columns import chosen
 from jaxrot.labels import any_axis, listed, unlabelled
 from jaxrot.names import unknown
 
+type Kind = Literal["data", "loadings", "correlations", "matrix"]
 SAMPLED_ROWS = 50
 
 
@@ -34,9 +35,9 @@ class Table(NamedTuple):
     layout: Layout
     dropped: pd.Index  # the lines that it leaves out
     start: int  # the line of the first row
-    spare: list[str]  # the rows and columns that were left out unasked
-    head: int | None = 1  # the line of the header
+    head: int | None = 1  # and of the header
     ignored: tuple[int, ...] = ()  # the lines of titles and notes
+    spare: tuple[str, ...] = ()  # the rows and columns that were left out unasked
     spaced: bool = False  # then a blank cell leaves no trace
 
     def holding(self, numbers: np.ndarray) -> Table:
@@ -49,16 +50,14 @@ def from_columns(frame: pd.DataFrame, layout: Layout, data: bool) -> Table:
         frame = frame.set_axis(frame.index.to_flat_index().map(_joined).rename("")).reset_index()
     frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
     text = [not (kind.kind in "biufc" or getattr(kind, "ordered", False)) for kind in frame.dtypes]
-    table = select(frame, np.array(text, bool), layout, data, 1, [])
+    table = select(frame, np.array(text, bool), layout, data, 1)
     return table.holding(unlabelled(table.values, "the file"))
 
 
-def select(
-    body: pd.DataFrame, text: np.ndarray, layout: Layout, data: bool, start: int, spare: list[str]
-) -> Table:
+def select(body: pd.DataFrame, text: np.ndarray, layout: Layout, data: bool, start: int) -> Table:
     """With its cells as they are. `text` marks the columns that hold no numbers."""
     unmatched = set(layout.drop) - set(map(str, body.columns))
-    left = np.array([str(name) not in (*layout.drop, *spare) for name in body.columns], bool)
+    left = np.array([str(name) not in layout.drop for name in body.columns], bool)
     body, text = body.loc[:, left], text[left]
     if body.empty:
         raise ValueError("no column is left")
@@ -66,7 +65,9 @@ def select(
     label = _label_column(body, text, layout, data)
     if layout.columns and layout.labels is not False:
         named = [place for place, name in enumerate(body) if is_identifier(name)]
-        rivals = [x for x in (*named * (not layout.labels), label) if x not in (None, *places)]
+        rivals = [
+            place for place in (*named * (not layout.labels), label) if place not in (None, *places)
+        ]
         label = next((place for place in rivals if body.iloc[:, place].is_unique), None)
     places = [place for place in places if place != label]
     # Data are numbered past any empty rows, so that scores can be put back beside them.
@@ -80,13 +81,12 @@ def select(
             f"there is text in {listed(any_axis(worded), range(len(worded)))}; choose the variables"
             f" with --columns, or give --drop {str(worded[0])!r}{' and so on' * (len(worded) > 1)}"
         )
-    rows = ~labels.astype(str).isin([*unmatched, *(spare if label is not None else ())])
+    rows = ~labels.astype(str).isin(unmatched)
     body, dropped = body.iloc[rows, places], body.index[~rows]
     if body.empty:
         raise ValueError("it holds no values beside its labels; see --delimiter and --no-labels")
     labels = labels[rows].rename(labels.name if isinstance(labels.name, str) else None)
-    body, lines = body.set_axis(labels), body.index
-    return Table(body, lines, label is not None, layout, dropped, start, spare)
+    return Table(body.set_axis(labels), body.index, label is not None, layout, dropped, start)
 
 
 def _joined(label: object) -> str:
@@ -110,8 +110,12 @@ def _label_column(body: pd.DataFrame, text: np.ndarray, layout: Layout, data: bo
     if is_identifier(body.columns[0]) and (not data or len(cells) > 9):
         return 0
     rising = len(cells) > 4 and cells.astype(float).is_monotonic_increasing
-    fractions = not data and any(
-        "." in str(x).replace(",", ".") for x in body[:SAMPLED_ROWS].to_numpy().flat
+    fractions = (
+        not data
+        and not pd.Series(body[:SAMPLED_ROWS].to_numpy().ravel())
+        .astype(str)
+        .str.fullmatch(r"-?\d+")
+        .all()
     )
     if not layout.columns and (rising or fractions and len(cells) > 2):
         raise ValueError(

@@ -10,11 +10,11 @@ import pandas as pd
 
 from jaxrot.cli.files import checks
 from jaxrot.cli.files.bulk import in_bulk
-from jaxrot.cli.files.cells import Kind, from_cells
+from jaxrot.cli.files.cells import from_cells
 from jaxrot.cli.files.coefficients import typed_rows
 from jaxrot.cli.files.formats import TABLES, UNREAD, WORKBOOKS, read_array, read_sheet, read_table
 from jaxrot.cli.files.grid import cells, read_lines
-from jaxrot.cli.files.layout import Layout, Table, from_columns
+from jaxrot.cli.files.layout import Kind, Layout, Table, from_columns
 from jaxrot.cli.files.printed import unmarked
 
 _TOP_LINES = 60  # by which a long file is judged
@@ -63,7 +63,9 @@ class Reader(NamedTuple):
         if (suffix := path.suffix.lower()) in UNREAD:
             raise ValueError("such files are not read here; save it as .csv or .xlsx")
         if suffix in TABLES:
-            return from_columns(typed_rows(read_table(path)), self.layout, data)
+            frame = read_table(path)
+            frame = typed_rows(frame) if kind == "correlations" else frame
+            return from_columns(frame, self.layout, data)
         if suffix in WORKBOOKS:
             grid, spaced = read_sheet(path, self.sheet), False
             grid = grid if data else grid.map(lambda cell: unmarked(cell).strip()).astype(object)
