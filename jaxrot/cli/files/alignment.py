@@ -9,7 +9,7 @@ import numpy as np
 from jaxrot.analysis.correlations.answers import is_identifier
 from jaxrot.cli.files.numbers import GAP, NUMBER, WHOLE, could_head, is_number, is_value, sort_of
 
-WORD = re.compile(r'"(?:\\.|""|[^"])*"(?!\S)|\S+')
+TOKEN = re.compile(r'"(?:\\.|""|[^"])*"(?!\S)|\S+')
 _MOST_CHARACTERS = 10**8  # in the rectangle that is searched for blanks
 _LABEL = re.compile(r"^\s*\S*(?: [^\W\d]\S*)*")
 
@@ -79,6 +79,6 @@ def _spans(block: list[str]) -> list[tuple[int, int]]:
 
 
 def _is_several(cell: str) -> bool:
-    words = [*map(unquoted, WORD.findall(cell.removeprefix("< ")))]
+    words = [*map(unquoted, TOKEN.findall(cell.removeprefix("< ")))]
     values = NUMBER in map(sort_of, words) or all(map(is_value, words))
     return "  " in cell or len(words) > 1 and values

@@ -57,12 +57,12 @@ def repeated_headers(body: pd.DataFrame, header: pd.Series, data: bool) -> pd.In
         return body.index[:0]
     place = 1 % len(header)  # one column rules out nearly every row
     alike = body[body.iloc[:, place] == header.iloc[place]]
-    lines, labels = alike.index[(alike == header).all(axis=1)], body.iloc[:, 0]
-    for line in lines:
-        if line - 1 not in body.index if data else not _distinct(labels.drop(lines), header):
+    lines = alike.index[(alike == header).all(axis=1)]
+    if data:
+        for line in lines[~(lines - 1).isin(body.index)][:1]:  # after an empty line
             raise second_table(line)
+    elif len(lines):
+        labels = body.iloc[:, 0].drop(lines)
+        if not (labels.is_unique and could_label(labels)) or labels.isin(header).any():
+            raise second_table(lines[0])
     return lines
-
-
-def _distinct(labels: pd.Series, header: pd.Series) -> bool:
-    return labels.is_unique and could_label(labels) and not labels.isin(header).any()

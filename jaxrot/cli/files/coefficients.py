@@ -24,9 +24,9 @@ def coefficients(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def _bare(cell: str) -> str:
-    return (
-        cell if cell[-1:].isdigit() else "-" if _BRACKETED.fullmatch(cell) else _KIND.sub("", cell)
-    )
+    if cell[-1:].isdigit():  # as nearly all do
+        return cell
+    return "-" if _BRACKETED.fullmatch(cell) else _KIND.sub("", cell)
 
 
 def _without_tests(grid: pd.DataFrame) -> pd.DataFrame:

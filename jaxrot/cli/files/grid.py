@@ -43,8 +43,8 @@ def read_lines(
 def _untabbed(lines: list[str], data: bool) -> list[str]:
     """Without the tabs that a typist repeats to line up the columns."""
     tabbed = [line for line in lines[: _SAMPLED_LINES if data else None] if "\t" in line.strip()]
-    single = [re.sub("\t+", "\t", line.rstrip()) for line in tabbed]
-    if not data and len(widths(tabbed, "\t")) > len(widths(single, "\t")) == 1:
+    uneven = not data and len(widths(tabbed, "\t")) > 1
+    if uneven and len({len(re.split("\t+", line.rstrip())) for line in tabbed}) == 1:
         return [re.sub("\t+", "\t", line) for line in lines]
     leads = [lead[0] for line in tabbed if (lead := re.match(r"[^\t]*\t+", line))]
     if len({lead.count("\t") for lead in leads}) > 1 and leads[0].count("\t") > 1:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import accumulate, takewhile
 
-from jaxrot.cli.files.alignment import WORD, aligned_at, unquoted
+from jaxrot.cli.files.alignment import TOKEN, aligned_at, unquoted
 from jaxrot.cli.files.numbers import GAP, NUMBER, WHOLE, could_head, is_value, sort_of
 from jaxrot.cli.files.summaries import DESCRIPTIVE
 
@@ -28,12 +28,13 @@ def _by_words(lines: list[str], data: bool) -> list[list[str]]:
     # `Factor 1` and `Item 1` are names if the word comes with other numbers too.
     stems = Counter(word for word, _ in {*_NUMBERED.findall("" if data else "\n".join(lines))})
     numbered = "|".join(word for word in stems if stems[word] > 1 and sort_of(word) != GAP)
-    rows = [*map(re.compile(rf"(?:{numbered or '(?!)'}) \d+(?!\S)|{WORD.pattern}").findall, lines)]
+    rows = [*map(re.compile(rf"(?:{numbered or '(?!)'}) \d+(?!\S)|{TOKEN.pattern}").findall, lines)]
     if len({len(row) for row in rows if row}) == 1:
         return rows
     rows = [_labelled(row, data) for row in rows]
-    widths = [*accumulate((row and is_value(row[-1]) and len(row) or 0 for row in rows[::-1]), max)]
-    for place, (row, below) in enumerate(zip(rows, widths[-2::-1], strict=False)):
+    widths = [len(row) if row and is_value(row[-1]) else 0 for row in rows]
+    widest_below = [*accumulate(widths[:0:-1], max, initial=0)][::-1]
+    for place, (row, below) in enumerate(zip(rows, widest_below, strict=True)):
         crowded = len(row) + lines[place].startswith(" ") > below > 2 and could_head(row)
         names = re.split(r"\s\s+", lines[place].strip()) if crowded else []
         if crowded and 0 <= below - len(names) <= 1 and not is_value(row[0]):

@@ -57,6 +57,7 @@ def beside_correlations(names: Sequence[str], labels: Sequence[str]) -> list[str
 
 def odd_columns(names: Sequence[str]) -> list[str]:
     """Those after factors that are numbered, unless they name another kind of factor."""
-    count = max((end for end in range(2, len(names) + 1) if numbered_alike(names[:end])), default=0)
+    count = next((end for end in range(len(names), 1, -1) if numbered_alike(names[:end])), 0)
     odd = [name for name in names[count:] if not re.match(r"(?i)g$|g[ _.]|general|method", name)]
-    return odd if count and not numbered_alike(odd * (len(odd) > 1)) and len(odd) < count else []
+    second_series = len(odd) > 1 and numbered_alike(odd)
+    return odd if len(odd) < count and not second_series else []
